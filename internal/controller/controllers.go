@@ -1,0 +1,35 @@
+// Package controller lists the controllers that a server runs. Each lives in a package below this one.
+package controller
+
+import (
+	"net/netip"
+
+	"github.com/yawl-dev/yawl/internal/component"
+	"github.com/yawl-dev/yawl/internal/kube"
+	"github.com/yawl-dev/yawl/internal/pki"
+)
+
+// Config is the little that controllers cannot read from the API.
+type Config struct {
+	Keys    *pki.Keys
+	PodCIDR netip.Prefix
+}
+
+// A Controller is a name, and how to make the component that goes by it.
+type Controller struct {
+	Name string
+	New  func(env *kube.Env) component.Runner
+}
+
+// All returns every controller, with none of them started.
+func All(config Config) []Controller {
+	return []Controller{
+		// Workloads
+
+		// Placement, storage and clean-up
+
+		// Network
+
+		// Accounts and policy
+	}
+}

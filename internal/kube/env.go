@@ -1,0 +1,88 @@
+// Package kube is a component's way to the Kubernetes API: clients, one shared
+// cache, events and the log.
+package kube
+
+import (
+	"context"
+	"log/slog"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/record"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Env is shared by all components of one process.
+type Env struct {
+	Config    *rest.Config
+	Client    kubernetes.Interface
+	Dynamic   dynamic.Interface
+	Metadata  metadata.Interface
+	Informers informers.SharedInformerFactory
+	Log       *slog.Logger
+
+	life   context.Context
+	end    context.CancelFunc
+	events record.EventBroadcaster
+}
+
+// NewEnv connects to the API in config, without sending anything yet.
+// Its clients speak protobuf and have no rate limit.
+func NewEnv(config *rest.Config, log *slog.Logger) (*Env, error) {
+	config = rest.CopyConfig(config)
+	config.QPS = -1
+	config.WarningHandler = rest.NoWarnings{}
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	env := &Env{Config: config, Log: log}
+	binary := rest.CopyConfig(config)
+	binary.ContentType = runtime.ContentTypeProtobuf
+	if env.Client, err = kubernetes.NewForConfigAndClient(binary, httpClient); err != nil {
+		return nil, err
+	}
+	if env.Dynamic, err = dynamic.NewForConfigAndClient(config, httpClient); err != nil {
+		return nil, err
+	}
+	if env.Metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {
+		return nil, err
+	}
+	env.Informers = informers.NewSharedInformerFactoryWithOptions(env.Client, 0, informers.WithTransform(DropManagedFields))
+	env.life, env.end = context.WithCancel(context.Background())
+	env.events = record.NewBroadcaster(record.WithContext(env.life))
+	env.events.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: env.Client.CoreV1().Events("")})
+	return env, nil
+}
+
+// StartInformers starts those shared informers that are not running yet.
+// They run until Close, whichever component asked for them.
+func (e *Env) StartInformers() { e.Informers.StartWithContext(e.life) }
+
+// Recorder writes events that name source as their origin.
+func (e *Env) Recorder(source corev1.EventSource) record.EventRecorder {
+	return e.events.NewRecorder(scheme.Scheme, source)
+}
+
+// Close stops the informers and the event writer.
+func (e *Env) Close() {
+	e.end()
+	e.Informers.Shutdown()
+}
+
+// DropManagedFields is an informer transform. Managed fields are a large part
+// of most objects, no component reads them, and an update that leaves them out keeps them.
+func DropManagedFields(obj any) (any, error) {
+	if m, ok := obj.(metav1.Object); ok {
+		m.SetManagedFields(nil)
+	}
+	return obj, nil
+}
