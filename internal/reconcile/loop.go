@@ -63,6 +63,13 @@ func (l *Loop[K]) Add(key K) { l.queue.Add(key) }
 // AddAfter asks for key to be reconciled when delay has passed.
 func (l *Loop[K]) AddAfter(key K, delay time.Duration) { l.queue.AddAfter(key, delay) }
 
+// AddAt asks for key to be reconciled at a time. The zero time means never.
+func (l *Loop[K]) AddAt(key K, at time.Time) {
+	if !at.IsZero() {
+		l.AddAfter(key, time.Until(at))
+	}
+}
+
 // Run waits for the loop's caches, then reconciles until ctx ends.
 func (l *Loop[K]) Run(ctx context.Context, status *component.Status) error {
 	var workers sync.WaitGroup
