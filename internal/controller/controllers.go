@@ -5,6 +5,8 @@ import (
 	"net/netip"
 
 	"github.com/yawl-dev/yawl/internal/component"
+	"github.com/yawl-dev/yawl/internal/controller/deployment"
+	"github.com/yawl-dev/yawl/internal/controller/replicaset"
 	"github.com/yawl-dev/yawl/internal/kube"
 	"github.com/yawl-dev/yawl/internal/pki"
 )
@@ -25,6 +27,9 @@ type Controller struct {
 func All(config Config) []Controller {
 	return []Controller{
 		// Workloads
+		{"replicaset", replicaset.New},
+		{"replication", replicaset.NewReplication},
+		{"deployment", deployment.New},
 
 		// Placement, storage and clean-up
 
