@@ -7,6 +7,9 @@ import (
 	"github.com/yawl-dev/yawl/internal/component"
 	"github.com/yawl-dev/yawl/internal/controller/deployment"
 	"github.com/yawl-dev/yawl/internal/controller/replicaset"
+	"github.com/yawl-dev/yawl/internal/controller/roleaggregation"
+	"github.com/yawl-dev/yawl/internal/controller/rootca"
+	"github.com/yawl-dev/yawl/internal/controller/serviceaccount"
 	"github.com/yawl-dev/yawl/internal/kube"
 	"github.com/yawl-dev/yawl/internal/pki"
 )
@@ -36,5 +39,8 @@ func All(config Config) []Controller {
 		// Network
 
 		// Accounts and policy
+		{"serviceaccount", func(env *kube.Env) component.Runner { return serviceaccount.New(env, config.Keys) }},
+		{"rootca", func(env *kube.Env) component.Runner { return rootca.New(env, config.Keys.CA.Cert) }},
+		{"roleaggregation", roleaggregation.New},
 	}
 }
