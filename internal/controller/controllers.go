@@ -12,6 +12,7 @@ import (
 	"github.com/yawl-dev/yawl/internal/controller/serviceaccount"
 	"github.com/yawl-dev/yawl/internal/kube"
 	"github.com/yawl-dev/yawl/internal/pki"
+	"github.com/yawl-dev/yawl/internal/scheduler"
 )
 
 // Config is the little that controllers cannot read from the API.
@@ -35,6 +36,7 @@ func All(config Config) []Controller {
 		{"deployment", deployment.New},
 
 		// Placement, storage and clean-up
+		{"scheduler", scheduler.New},
 
 		// Network
 

@@ -198,3 +198,42 @@ func provisions(class *storagev1.StorageClass, n *node) bool {
 		return len(t.MatchLabelExpressions) > 0
 	})
 }
+
+// Assume records that the binding has been asked for on behalf of a pod on
+// the node, and returns the changed claim or volume that has to be written.
+func (c *Cluster) Assume(b Binding, nodeName string) Binding {
+	if b.Volume == nil {
+		b.Claim = b.Claim.DeepCopy()
+		metav1.SetMetaDataAnnotation(&b.Claim.ObjectMeta, volumehelper.AnnSelectedNode, nodeName)
+		c.Put(b.Claim)
+		return b
+	}
+	b.Volume = Reserve(b.Volume, b.Claim)
+	c.Put(b.Volume)
+	return b
+}
+
+// Reserve returns a copy of the volume that names the claim.
+func Reserve(volume *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
+	reserved, _, err := volumehelper.GetBindVolumeToClaim(volume, claim)
+	if err != nil {
+		panic(err) // only if the scheme did not know claims
+	}
+	return reserved
+}
+
+// Settled reports whether a binding that was assumed is complete, or has been undone.
+func (c *Cluster) Settled(b Binding) bool {
+	claim := c.claims[nameOf(b.Claim)]
+	switch {
+	case claim == nil || claim.UID != b.Claim.UID || claim.DeletionTimestamp != nil:
+		return true
+	case ClaimBound(claim):
+		return c.volumes[claim.Spec.VolumeName] != nil
+	case b.Volume == nil:
+		return !metav1.HasAnnotation(claim.ObjectMeta, volumehelper.AnnSelectedNode)
+	default:
+		volume := c.volumes[b.Volume.Name]
+		return volume == nil || !volumehelper.IsVolumeBoundToClaim(volume, claim)
+	}
+}

@@ -1,0 +1,46 @@
+// Package simulated provides nodes whose pods run without containers.
+//
+// A pod on such a node gets an address and becomes Ready at once, and goes as
+// soon as it is deleted. The annotation yawl.dev/simulate makes it do something
+// else. It may come from a template, or be set while the pod runs:
+//
+//	succeed   the containers exit with 0
+//	fail      the containers exit with 1
+//	exit=N    the containers exit with N
+//	unready   the containers run, but do not become ready
+//	pending   the containers never start
+//	linger    the pod is Ready, but takes its whole grace period to stop
+//
+// An exit ends the pod if its restartPolicy says so, and leaves it in
+// CrashLoopBackOff otherwise. Any Node that has the label yawl.dev/simulated
+// is served, so a test may add nodes of its own design.
+package simulated
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/yawl-dev/yawl/internal/component"
+	"github.com/yawl-dev/yawl/internal/kube"
+)
+
+const (
+	// Label marks a simulated Node. It sends no heartbeats and needs no pod range.
+	Label = "yawl.dev/simulated"
+	// Annotation scripts a pod, as the package's description says.
+	Annotation = "yawl.dev/simulate"
+)
+
+// Is reports whether a node is simulated.
+func Is(node *corev1.Node) bool {
+	_, ok := node.Labels[Label]
+	return ok
+}
+
+// New returns a component that is ready once the Nodes simulated-0 to
+// simulated-(n-1) accept pods. It removes any further ones from an earlier run.
+func New(env *kube.Env, n int) component.Runner {
+	return component.Together(
+		component.Component{Name: "nodes", Runner: registration(env, n)},
+		component.Component{Name: "pods", Runner: newAgent(env)},
+	)
+}
