@@ -1,0 +1,154 @@
+// Package discovery declares the kinds of discovery.k8s.io.
+package discovery
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/yawl-dev/yawl/internal/api/kind"
+	"github.com/yawl-dev/yawl/internal/api/rules"
+)
+
+// Kinds are the kinds of this group.
+var Kinds = []kind.Any{EndpointSlice.Any()}
+
+type slice = *discoveryv1.EndpointSlice
+
+const (
+	maxEndpoints = 1000
+	maxAddresses = 100
+	maxHints     = 8
+	// The field's documentation says 100, but a Service may have more, and its slices have them all.
+	maxPorts = 20000
+)
+
+// EndpointSlice is a share of the addresses behind a Service.
+var EndpointSlice = kind.Kind[slice]{
+	Resource: "endpointslices", Namespaced: true,
+	Default: func(s slice) {
+		for i := range s.Ports {
+			rules.DefaultPtr(&s.Ports[i].Name, "")
+			rules.DefaultPtr(&s.Ports[i].Protocol, corev1.ProtocolTCP)
+		}
+	},
+	PrepareCreate: func(_ context.Context, s slice) { dropTopology(s) },
+	PrepareUpdate: func(_ context.Context, s, _ slice) { dropTopology(s) },
+	Validate:      rules.Of(validate),
+	ValidateUpdate: rules.OfUpdate(func(root rules.At, s, old slice) {
+		root.Child("addressType").Immutable(s.AddressType, old.AddressType)
+	}),
+	Warnings: func(s slice) []string {
+		return rules.Unless(s.AddressType != discoveryv1.AddressTypeFQDN, "spec.addressType: FQDN endpoints are deprecated")
+	},
+	// Labels count, because they say which Service the slice belongs to.
+	Generation: func(s, old slice) bool {
+		return !maps.Equal(s.Labels, old.Labels) ||
+			!equality.Semantic.DeepEqual(s.Endpoints, old.Endpoints) || !equality.Semantic.DeepEqual(s.Ports, old.Ports)
+	},
+	Columns: []kind.Column[slice]{
+		kind.NameColumn[slice](),
+		kind.Text("AddressType", func(s slice) string { return string(s.AddressType) }),
+		kind.Text("Ports", portsCell),
+		kind.Text("Endpoints", endpointsCell),
+		kind.AgeColumn[slice](),
+	},
+}
+
+func dropTopology(s slice) {
+	for i := range s.Endpoints {
+		s.Endpoints[i].DeprecatedTopology = nil
+	}
+}
+
+func validate(root rules.At, s slice) {
+	rules.NeedOneOf(root.Child("addressType"), s.AddressType,
+		discoveryv1.AddressTypeFQDN, discoveryv1.AddressTypeIPv4, discoveryv1.AddressTypeIPv6)
+	if at := root.Child("endpoints"); at.MaxItems(len(s.Endpoints), maxEndpoints) {
+		rules.Each(at, s.Endpoints, func(at rules.At, e *discoveryv1.Endpoint) { endpoint(at, e, s.AddressType) })
+	}
+	if at := root.Child("ports"); at.MaxItems(len(s.Ports), maxPorts) {
+		names := rules.Seen[string]{}
+		rules.Each(at, s.Ports, func(at rules.At, p *discoveryv1.EndpointPort) {
+			at.Child("name").May(*p.Name, rules.DNSLabel)
+			names.Once(at.Child("name"), *p.Name)
+			rules.OneOf(at.Child("protocol"), *p.Protocol, corev1.ProtocolSCTP, corev1.ProtocolTCP, corev1.ProtocolUDP)
+			rules.IsIfSet(at.Child("appProtocol"), p.AppProtocol, rules.LabelKey)
+		})
+	}
+}
+
+func endpoint(at rules.At, e *discoveryv1.Endpoint, addressType discoveryv1.AddressType) {
+	addresses := at.Child("addresses")
+	if len(e.Addresses) == 0 {
+		addresses.Required("must contain at least 1 address")
+	}
+	addresses.MaxItems(len(e.Addresses), maxAddresses)
+	for i, a := range e.Addresses {
+		switch at := addresses.Index(i); addressType {
+		case discoveryv1.AddressTypeFQDN:
+			at.Add(validation.IsFullyQualifiedDomainName(at.Path, a))
+		case discoveryv1.AddressTypeIPv4, discoveryv1.AddressTypeIPv6:
+			if ip, err := netip.ParseAddr(a); err == nil && ip.Is6() != (addressType == discoveryv1.AddressTypeIPv6) {
+				addresses.Invalid(a, "must be an "+string(addressType)+" address")
+			} else {
+				at.EndpointIP(a)
+			}
+		}
+	}
+	rules.IsIfSet(at.Child("nodeName"), e.NodeName, rules.DNSSubdomain)
+	rules.IsIfSet(at.Child("hostname"), e.Hostname, rules.DNSLabel)
+	if e.Hints != nil {
+		hints(at.Child("hints", "forZones"), e.Hints.ForZones, rules.LabelValue)
+		hints(at.Child("hints", "forNodes"), e.Hints.ForNodes, rules.DNSSubdomain)
+	}
+}
+
+func hints[H discoveryv1.ForZone | discoveryv1.ForNode](at rules.At, list []H, format rules.Format) {
+	if !at.MaxItems(len(list), maxHints) {
+		return
+	}
+	names := rules.Seen[string]{}
+	for i, hint := range list {
+		at, name := at.Index(i).Child("name"), discoveryv1.ForZone(hint).Name
+		names.Once(at, name)
+		at.Is(name, format)
+	}
+}
+
+func portsCell(s slice) string {
+	var ports []string
+	for _, p := range s.Ports {
+		if p.Port != nil {
+			ports = append(ports, strconv.Itoa(int(*p.Port)))
+		} else {
+			ports = append(ports, *p.Name)
+		}
+	}
+	return firstFew(ports)
+}
+
+func endpointsCell(s slice) string {
+	var addresses []string
+	for _, e := range s.Endpoints {
+		addresses = append(addresses, e.Addresses...)
+	}
+	return firstFew(addresses)
+}
+
+func firstFew(items []string) string {
+	const shown = 3
+	if len(items) > shown {
+		return fmt.Sprintf("%s + %d more...", strings.Join(items[:shown], ","), len(items)-shown)
+	}
+	return cmp.Or(strings.Join(items, ","), "<unset>")
+}

@@ -1,0 +1,45 @@
+// Package node declares the kinds of node.k8s.io.
+package node
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+
+	"github.com/yawl-dev/yawl/internal/api/kind"
+	"github.com/yawl-dev/yawl/internal/api/rules"
+)
+
+// Kinds are the kinds of this group.
+var Kinds = []kind.Any{RuntimeClass.Any()}
+
+type class = *nodev1.RuntimeClass
+
+// RuntimeClass names a container runtime that pods can ask for.
+var RuntimeClass = kind.Kind[class]{
+	Resource: "runtimeclasses", CreateOnUpdate: true, NeedsResourceVersion: true,
+	ValidateCreate: rules.Of(func(root rules.At, c class) {
+		root.Child("handler").Is(c.Handler, rules.DNSLabel)
+		if c.Overhead != nil {
+			// Upstream checks the overhead as the limits of a container, and reports it so.
+			root.Child("overhead", "limits").Resources(c.Overhead.PodFixed, rules.At.ContainerResourceName)
+		}
+		rules.IfSet(root.Child("scheduling"), c.Scheduling, scheduling)
+	}),
+	ValidateUpdate: rules.OfUpdate(func(root rules.At, c, old class) {
+		root.Child("handler").Immutable(c.Handler, old.Handler)
+	}),
+	Columns: []kind.Column[class]{
+		kind.NameColumn[class](),
+		kind.Text("Handler", func(c class) string { return c.Handler }),
+		kind.AgeColumn[class](),
+	},
+}
+
+func scheduling(at rules.At, s *nodev1.Scheduling) {
+	at.Child("nodeSelector").Labels(s.NodeSelector)
+	seen := rules.Seen[corev1.Toleration]{}
+	rules.Each(at.Child("tolerations"), s.Tolerations, func(at rules.At, t *corev1.Toleration) {
+		rules.Toleration(at, t)
+		seen.Once(at, corev1.Toleration{Key: t.Key, Operator: t.Operator, Value: t.Value, Effect: t.Effect})
+	})
+}

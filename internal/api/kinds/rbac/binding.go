@@ -1,0 +1,98 @@
+package rbac
+
+import (
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+
+	"github.com/yawl-dev/yawl/internal/api/kind"
+	"github.com/yawl-dev/yawl/internal/api/rules"
+)
+
+// RoleBinding grants a role within a namespace.
+var RoleBinding = bindingKind("rolebindings", true, func(b *rbacv1.RoleBinding) grant { return grant{&b.RoleRef, b.Subjects} })
+
+// ClusterRoleBinding grants a cluster role everywhere.
+var ClusterRoleBinding = bindingKind("clusterrolebindings", false, func(b *rbacv1.ClusterRoleBinding) grant { return grant{&b.RoleRef, b.Subjects} })
+
+// A grant points into either kind of binding.
+type grant struct {
+	role     *rbacv1.RoleRef
+	subjects []rbacv1.Subject
+}
+
+func bindingKind[T kind.Object](resource string, namespaced bool, of func(T) grant) kind.Kind[T] {
+	subjects := func(column, subjectKind string) kind.Column[T] {
+		return kind.Text(column, func(b T) string { return of(b).names(subjectKind) }).Wide()
+	}
+	return kind.Kind[T]{
+		Resource: resource, Namespaced: namespaced, Name: rules.PathSegmentName, CreateOnUpdate: true,
+		Default:  func(b T) { of(b).setDefaults() },
+		Validate: rules.Of(func(root rules.At, b T) { of(b).validate(root, namespaced) }),
+		ValidateUpdate: rules.OfUpdate(func(root rules.At, b, old T) {
+			// Scripts match on these words to learn that they have to replace the binding.
+			if role := *of(b).role; role != *of(old).role {
+				root.Child("roleRef").Invalid(role, "cannot change roleRef")
+			}
+		}),
+		Columns: []kind.Column[T]{
+			kind.NameColumn[T](),
+			kind.Text("Role", func(b T) string { return of(b).role.Kind + "/" + of(b).role.Name }),
+			kind.AgeColumn[T](),
+			subjects("Users", rbacv1.UserKind),
+			subjects("Groups", rbacv1.GroupKind),
+			subjects("ServiceAccounts", rbacv1.ServiceAccountKind),
+		},
+	}
+}
+
+func (g grant) setDefaults() {
+	rules.Default(&g.role.APIGroup, rbacv1.GroupName)
+	for i, s := range g.subjects {
+		if s.Kind == rbacv1.UserKind || s.Kind == rbacv1.GroupKind {
+			rules.Default(&g.subjects[i].APIGroup, rbacv1.GroupName)
+		}
+	}
+}
+
+func (g grant) validate(root rules.At, namespaced bool) {
+	roleKinds := []string{"ClusterRole"}
+	if namespaced {
+		roleKinds = []string{"Role", "ClusterRole"}
+	}
+	role := root.Child("roleRef")
+	rules.OneOf(role.Child("apiGroup"), g.role.APIGroup, rbacv1.GroupName)
+	rules.OneOf(role.Child("kind"), g.role.Kind, roleKinds...)
+	role.Child("name").Need(g.role.Name, content.IsPathSegmentName)
+
+	rules.Each(root.Child("subjects"), g.subjects, func(at rules.At, s *rbacv1.Subject) {
+		at.Child("name").Need(s.Name)
+		switch s.Kind {
+		case rbacv1.ServiceAccountKind:
+			at.Child("name").May(s.Name, rules.DNSSubdomain)
+			rules.OneOf(at.Child("apiGroup"), s.APIGroup, "")
+			if !namespaced {
+				at.Child("namespace").Need(s.Namespace)
+			}
+		case rbacv1.UserKind, rbacv1.GroupKind:
+			rules.OneOf(at.Child("apiGroup"), s.APIGroup, rbacv1.GroupName)
+		default:
+			at.Child("kind").NotSupported(s.Kind, rbacv1.ServiceAccountKind, rbacv1.UserKind, rbacv1.GroupKind)
+		}
+	})
+}
+
+func (g grant) names(subjectKind string) string {
+	var names []string
+	for _, s := range g.subjects {
+		switch {
+		case s.Kind != subjectKind:
+		case s.Kind == rbacv1.ServiceAccountKind:
+			names = append(names, s.Namespace+"/"+s.Name)
+		default:
+			names = append(names, s.Name)
+		}
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,114 @@
+package storage
+
+import (
+	"context"
+	"strings"
+
+	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/yawl-dev/yawl/internal/api/kind"
+	"github.com/yawl-dev/yawl/internal/api/rules"
+)
+
+type (
+	driver   = *storagev1.CSIDriver
+	capacity = *storagev1.CSIStorageCapacity
+)
+
+const noCSI = "its nodes do not mount CSI volumes"
+
+// CSIDriver says how a CSI driver wants to be called.
+var CSIDriver = kind.Kind[driver]{
+	Resource: "csidrivers", NeedsResourceVersion: true, ReturnDeleted: true,
+	Default: func(d driver) {
+		s := &d.Spec
+		rules.DefaultPtr(&s.AttachRequired, true)
+		rules.DefaultPtr(&s.PodInfoOnMount, false)
+		rules.DefaultPtr(&s.StorageCapacity, false)
+		rules.DefaultPtr(&s.FSGroupPolicy, storagev1.ReadWriteOnceWithFSTypeFSGroupPolicy)
+		rules.DefaultPtr(&s.RequiresRepublish, false)
+		rules.DefaultPtr(&s.SELinuxMount, false)
+		if len(s.VolumeLifecycleModes) == 0 {
+			s.VolumeLifecycleModes = []storagev1.VolumeLifecycleMode{storagev1.VolumeLifecyclePersistent}
+		}
+	},
+	// Unlike other kinds it starts without a generation.
+	PrepareUpdate: func(_ context.Context, d, old driver) {
+		if kind.SpecChanged(d, old) {
+			d.Generation = old.Generation + 1
+		}
+	},
+	Validate: rules.Of(validateDriver),
+	ValidateUpdate: rules.OfUpdate(func(root rules.At, d, old driver) {
+		root.Child("spec", "attachedRequired").Immutable(d.Spec.AttachRequired, old.Spec.AttachRequired)
+		root.Child("spec", "volumeLifecycleModes").Immutable(d.Spec.VolumeLifecycleModes, old.Spec.VolumeLifecycleModes)
+	}),
+	Warnings: kind.OnlyStored[driver](noCSI),
+	Columns: []kind.Column[driver]{
+		kind.NameColumn[driver](),
+		kind.Flag("AttachRequired", func(d driver) bool { return *d.Spec.AttachRequired }),
+		kind.Flag("PodInfoOnMount", func(d driver) bool { return *d.Spec.PodInfoOnMount }),
+		kind.Flag("StorageCapacity", func(d driver) bool { return *d.Spec.StorageCapacity }),
+		kind.Text("TokenRequests", audiencesCell),
+		kind.Flag("RequiresRepublish", func(d driver) bool { return *d.Spec.RequiresRepublish }),
+		kind.Text("Modes", modesCell),
+		kind.AgeColumn[driver](),
+	},
+}
+
+// CSIStorageCapacity says how much room a storage class has in part of the cluster.
+var CSIStorageCapacity = kind.Kind[capacity]{
+	Resource: "csistoragecapacities", Namespaced: true, NeedsResourceVersion: true,
+	Validate: rules.Of(func(root rules.At, c capacity) {
+		root.Child("nodeTopology").Selector(c.NodeTopology)
+		root.Child("storageClassName").Is(c.StorageClassName, rules.DNSSubdomain)
+		if c.Capacity != nil {
+			root.Child("capacity").NonNegativeQuantity(*c.Capacity)
+		}
+	}),
+	ValidateUpdate: rules.OfUpdate(func(root rules.At, c, old capacity) {
+		root.Child("nodeTopology").Immutable(c.NodeTopology, old.NodeTopology)
+		root.Child("storageClassName").Immutable(c.StorageClassName, old.StorageClassName)
+	}),
+	Warnings: kind.OnlyStored[capacity](noCSI),
+}
+
+func validateDriver(root rules.At, d driver) {
+	at, spec := root.Child("spec"), &d.Spec
+	rules.OneOf(at.Child("fsGroupPolicy"), *spec.FSGroupPolicy,
+		storagev1.FileFSGroupPolicy, storagev1.NoneFSGroupPolicy, storagev1.ReadWriteOnceWithFSTypeFSGroupPolicy)
+	for _, mode := range spec.VolumeLifecycleModes {
+		rules.OneOf(at.Child("volumeLifecycleModes"), mode, storagev1.VolumeLifecyclePersistent, storagev1.VolumeLifecycleEphemeral)
+	}
+	audiences := rules.Seen[string]{}
+	rules.Each(at.Child("tokenRequests"), spec.TokenRequests, func(at rules.At, r *storagev1.TokenRequest) {
+		if audiences.Once(at.Child("audience"), r.Audience) && r.ExpirationSeconds != nil {
+			rules.Between(at.Child("expirationSeconds"), *r.ExpirationSeconds, 600, 1<<32)
+		}
+	})
+	if inSecrets := spec.ServiceAccountTokenInSecrets; inSecrets != nil && len(spec.TokenRequests) == 0 {
+		at.Child("serviceAccountTokenInSecrets").Invalid(*inSecrets, "may be set only together with tokenRequests")
+	}
+	if period := spec.NodeAllocatableUpdatePeriodSeconds; period != nil && *period < 10 {
+		at.Child("nodeAllocatableUpdatePeriodSeconds").Invalid(*period, "must be greater than or equal to 10 seconds")
+	}
+}
+
+func audiencesCell(d driver) string {
+	if len(d.Spec.TokenRequests) == 0 {
+		return "<unset>"
+	}
+	var audiences []string
+	for _, r := range d.Spec.TokenRequests {
+		audiences = append(audiences, r.Audience)
+	}
+	return strings.Join(audiences, ",")
+}
+
+func modesCell(d driver) string {
+	var modes []string
+	for _, mode := range d.Spec.VolumeLifecycleModes {
+		modes = append(modes, string(mode))
+	}
+	return strings.Join(modes, ",")
+}

@@ -1,0 +1,63 @@
+package storage
+
+import (
+	"context"
+	"slices"
+
+	storagev1 "k8s.io/api/storage/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+
+	"github.com/yawl-dev/yawl/internal/api/kind"
+	"github.com/yawl-dev/yawl/internal/api/rules"
+)
+
+type node = *storagev1.CSINode
+
+// CSINode lists the CSI drivers of a node.
+var CSINode = kind.Kind[node]{
+	Resource: "csinodes", NeedsResourceVersion: true, ReturnDeleted: true,
+	// The status is about volume health, which is off by default upstream.
+	PrepareCreate:  func(_ context.Context, n node) { n.Status = storagev1.CSINodeStatus{} },
+	PrepareUpdate:  func(_ context.Context, n, _ node) { n.Status = storagev1.CSINodeStatus{} },
+	Validate:       rules.Of(validateNode),
+	ValidateUpdate: rules.OfUpdate(validateNodeUpdate),
+	Warnings:       kind.OnlyStored[node](noCSI),
+	Columns: []kind.Column[node]{
+		kind.NameColumn[node](),
+		kind.Number("Drivers", func(n node) int64 { return int64(len(n.Spec.Drivers)) }),
+		kind.AgeColumn[node](),
+	},
+}
+
+func validateNode(root rules.At, n node) {
+	names := rules.Seen[string]{}
+	rules.Each(root.Child("spec", "drivers"), n.Spec.Drivers, func(at rules.At, d *storagev1.CSINodeDriver) {
+		at.Child("name").DriverName(d.Name)
+		names.Once(at.Child("name"), d.Name)
+		if id := at.Child("nodeID"); id.Need(d.NodeID) && len(d.NodeID) > 256 {
+			id.Invalid(d.NodeID, "must be 256 characters or less")
+		}
+		if d.Allocatable != nil {
+			rules.NonNegativeIfSet(at.Child("allocatable", "count"), d.Allocatable.Count)
+		}
+		keys := rules.Seen[string]{}
+		for _, key := range d.TopologyKeys {
+			at.Need(key)
+			at.Child("topologyKeys").Is(key, rules.LabelKey)
+			keys.Once(at.Child("topologyKeys"), key)
+		}
+	})
+}
+
+// validateNodeUpdate lets drivers come and go, but not change in anything except their allocatable count.
+func validateNodeUpdate(root rules.At, n, old node) {
+	before := map[string]storagev1.CSINodeDriver{}
+	for _, d := range old.Spec.Drivers {
+		before[d.Name] = d
+	}
+	for _, d := range n.Spec.Drivers {
+		if was, ok := before[d.Name]; ok && (d.NodeID != was.NodeID || !slices.Equal(d.TopologyKeys, was.TopologyKeys)) {
+			root.Child("spec", "drivers").Invalid(d, apivalidation.FieldImmutableErrorMsg)
+		}
+	}
+}

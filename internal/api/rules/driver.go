@@ -1,0 +1,13 @@
+package rules
+
+import (
+	"strings"
+)
+
+// DriverName checks the name of a storage or device driver, which is a short domain name in either case.
+func (at At) DriverName(name string) {
+	if at.Need(name) {
+		at.MaxBytes(len(name), 63)
+		at.Is(strings.ToLower(name), DNSSubdomain)
+	}
+}
