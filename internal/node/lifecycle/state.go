@@ -1,0 +1,250 @@
+// Package lifecycle decides what happens to a pod on its node, and what its
+// status says. It does no I/O and reads no clock.
+//
+// The node keeps a State for each pod. It asks Plan what to do, tells the state
+// with Begin, does it, and reports what came of it through the state's other methods.
+package lifecycle
+
+import (
+	"iter"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/yawl-dev/yawl/internal/kube"
+)
+
+// State is what a node knows of one pod. As JSON it is the part that outlasts
+// the server: work in progress, verdicts of probes and back-off are left out.
+type State struct {
+	// Pod is what is asked for, with the resources that the node has granted.
+	Pod *corev1.Pod `json:"-"`
+
+	StartTime  time.Time
+	Sandbox    Sandbox
+	Containers map[string]*Container
+	// Ending is set once no container will be started any more.
+	Ending *Ending `json:",omitempty"`
+	// ResizeRefused says why Pod lacks the resources that were last asked for.
+	ResizeRefused *Obstacle `json:"-"`
+	// ResizeFailed says why the containers lack the resources in Pod.
+	ResizeFailed *Obstacle `json:"-"`
+}
+
+// A Sandbox is what a pod's containers share: volumes, namespaces and a cgroup.
+type Sandbox struct {
+	// Up says that the namespaces exist.
+	Up bool `json:",omitempty"`
+	// IP is the pod's own address. It stays after the pod has given it back.
+	IP string `json:",omitempty"`
+	// Resources are the pod-level resources that are in force.
+	Resources *corev1.ResourceRequirements `json:",omitempty"`
+	// Released says that the pod holds nothing but its logs.
+	Released bool `json:",omitempty"`
+
+	// Prepared says that this server has set up, or adopted, all that a container needs.
+	Prepared bool      `json:"-"`
+	Busy     bool      `json:"-"`
+	Obstacle *Obstacle `json:"-"`
+}
+
+// A Container is the history of one of the pod's containers.
+type Container struct {
+	Current  *Run `json:",omitempty"`
+	Previous *Run `json:",omitempty"`
+	// Next is the run that is being handed to the runtime.
+	Next *Run `json:",omitempty"`
+	// Cleared says that this init container no longer holds up those after it.
+	Cleared bool `json:",omitempty"`
+
+	Starting bool      `json:"-"`
+	Obstacle *Obstacle `json:"-"`
+	// Backoff is the pause between the end of Current and the next run.
+	Backoff time.Duration `json:"-"`
+	// Announced says that the present back-off has had its event.
+	Announced bool `json:"-"`
+}
+
+// A Run is one life of a container.
+type Run struct {
+	ID      string
+	Attempt int32
+	// Image is as the pod spelled it. ImageName and ImageID are what that meant.
+	Image, ImageName, ImageID string
+	Resources                 corev1.ResourceRequirements
+	User                      *corev1.LinuxContainerUser `json:",omitempty"`
+	// StopSignal asks the container to end.
+	StopSignal int       `json:",omitempty"`
+	StartedAt  time.Time `json:",omitzero"`
+	Exit       *Exit     `json:",omitempty"`
+	// Condemned is why the run has to be stopped, although the pod goes on.
+	Condemned Cause `json:",omitempty"`
+	// Void says that the pod has started over, so that how this run ends does not count.
+	Void bool `json:",omitempty"`
+
+	// InPostStart says that the postStart hook has not returned yet.
+	InPostStart bool `json:"-"`
+	// StartupPassed and ReadinessPassed are the verdicts of those probes.
+	StartupPassed   bool      `json:"-"`
+	ReadinessPassed bool      `json:"-"`
+	Stopping        *Stopping `json:"-"`
+}
+
+// Exit is how a run ended.
+type Exit struct {
+	Code    int32
+	Reason  string
+	Message string `json:",omitempty"`
+	At      time.Time
+}
+
+// Lost is the exit of a run whose end nobody saw.
+func Lost(at time.Time) Exit {
+	return Exit{Code: 137, Reason: "ContainerStatusUnknown", Message: "The container could not be located when the pod was terminated", At: at}
+}
+
+// A Cause is a reason to stop a container.
+type Cause string
+
+// The causes.
+const (
+	PodEnding       Cause = "PodEnding"
+	LivenessFailed  Cause = "LivenessFailed"
+	StartupFailed   Cause = "StartupFailed"
+	PostStartFailed Cause = "PostStartFailed"
+	ImageChanged    Cause = "ImageChanged"
+	Resized         Cause = "Resized"
+)
+
+// Stopping is how far the stop of a run has come.
+type Stopping struct {
+	Deadline    time.Time
+	InPreStop   bool
+	SignalledAt time.Time
+	Killed      bool
+}
+
+// Ending is why a pod ends, and by when.
+type Ending struct {
+	Deadline time.Time
+	// Reason and Message are set for a pod that fails whatever its containers' exit codes.
+	Reason  string `json:",omitempty"`
+	Message string `json:",omitempty"`
+	// Rejected marks a pod that the node never accepted.
+	Rejected bool `json:",omitempty"`
+	// Disrupted marks a pod that ends through no fault of its own.
+	Disrupted bool `json:",omitempty"`
+}
+
+// An Obstacle is why something could not be done, and when it is tried again.
+type Obstacle struct {
+	Reason, Message string
+	Since           time.Time
+	Delay           time.Duration
+}
+
+// New returns the state of a pod of which the node has done nothing yet.
+func New(pod *corev1.Pod, now time.Time) *State {
+	s := &State{StartTime: now, Containers: map[string]*Container{}}
+	s.SetPod(pod)
+	return s
+}
+
+// SetPod replaces what is asked for.
+func (s *State) SetPod(pod *corev1.Pod) {
+	old := s.Pod
+	s.Pod = pod
+	for spec := range Specs(pod) {
+		c := s.Containers[spec.Name]
+		if c == nil {
+			s.Containers[spec.Name] = &Container{}
+		} else if was, ok := SpecOf(old, spec.Name); ok && was.Image != spec.Image {
+			c.Obstacle = nil
+		}
+	}
+}
+
+// A Role is what a container is to its pod.
+type Role int
+
+// The roles.
+const (
+	Init Role = iota
+	Sidecar
+	App
+	Ephemeral
+)
+
+// A Spec is a container as its pod declares it.
+type Spec struct {
+	*corev1.Container
+	Role Role
+	// Target is the container whose processes an ephemeral one sees.
+	Target string
+}
+
+// Specs yields the containers of pod, which may be nil, in the order they start.
+func Specs(pod *corev1.Pod) iter.Seq[Spec] {
+	return func(yield func(Spec) bool) {
+		if pod == nil {
+			return
+		}
+		for i := range pod.Spec.InitContainers {
+			spec := Spec{Container: &pod.Spec.InitContainers[i], Role: Init}
+			if kube.IsSidecar(spec.Container) {
+				spec.Role = Sidecar
+			}
+			if !yield(spec) {
+				return
+			}
+		}
+		for i := range pod.Spec.Containers {
+			if !yield(Spec{Container: &pod.Spec.Containers[i], Role: App}) {
+				return
+			}
+		}
+		for i := range pod.Spec.EphemeralContainers {
+			e := &pod.Spec.EphemeralContainers[i]
+			if !yield(Spec{(*corev1.Container)(&e.EphemeralContainerCommon), Ephemeral, e.TargetContainerName}) {
+				return
+			}
+		}
+	}
+}
+
+// SpecOf finds a container by its name.
+func SpecOf(pod *corev1.Pod, name string) (Spec, bool) {
+	for spec := range Specs(pod) {
+		if spec.Name == name {
+			return spec, true
+		}
+	}
+	return Spec{}, false
+}
+
+// Running reports whether there is a run, and it has not ended.
+func (r *Run) Running() bool { return r != nil && r.Exit == nil }
+
+// Started reports whether a run is past its postStart hook and its startup probe.
+func (r *Run) Started(spec Spec) bool {
+	return r.Running() && !r.InPostStart && r.Condemned != PostStartFailed && (spec.StartupProbe == nil || r.StartupPassed)
+}
+
+func (r *Run) ready(spec Spec) bool {
+	return r.Started(spec) && !r.Void && (spec.ReadinessProbe == nil || r.ReadinessPassed)
+}
+
+// Over reports whether the pod has ended and holds nothing but its logs.
+func (s *State) Over() bool { return s.Ending != nil && s.Sandbox.Released }
+
+// Creating reports whether the pod's first containers are on their way, with nothing to complain of.
+func (s *State) Creating() bool {
+	busy := s.Sandbox.Busy
+	for _, c := range s.Containers {
+		if c.Obstacle != nil || c.Previous != nil {
+			return false
+		}
+		busy = busy || c.Starting
+	}
+	return busy && s.Ending == nil && s.Sandbox.Obstacle == nil && s.phase() == corev1.PodPending
+}

@@ -1,0 +1,208 @@
+//go:build linux
+
+package supervisor
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const recordName = "task.json"
+
+// A record is what the next supervisor needs in order to adopt a task.
+type record struct {
+	Task   Task
+	Status Status
+	Self   identity
+}
+
+// A process is a task in the care of this supervisor.
+type process struct {
+	bundle   string
+	task     Task
+	launched chan struct{} // closed once the task runs, or has finished
+	finished chan struct{}
+	stdio    *stdio
+
+	mu    sync.Mutex
+	state Status
+	self  identity
+}
+
+func newProcess(bundle string, r record) *process {
+	return &process{
+		bundle: bundle, task: r.Task, state: r.Status, self: r.Self,
+		launched: make(chan struct{}), finished: make(chan struct{}),
+		stdio: newStdio(r.Task),
+	}
+}
+
+func (p *process) status() Status {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.state
+}
+
+func (p *process) save() error {
+	p.mu.Lock()
+	data, err := json.Marshal(record{p.task, p.state, p.self})
+	p.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(p.bundle, recordName)
+	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
+
+func (p *process) run(r *reaper) {
+	exited, err := p.launch(r)
+	if err != nil {
+		p.finish(Status{ExitCode: 128, StartError: err.Error()})
+		close(p.launched)
+		return
+	}
+	// Output is read only now, which keeps the complaint of a runtime that failed out of the log.
+	p.stdio.copy()
+	close(p.launched)
+	p.finish(Status{ExitCode: exitCode(<-exited)})
+}
+
+func (p *process) launch(r *reaper) (<-chan unix.WaitStatus, error) {
+	// With this record on file, no later supervisor starts the task a second time.
+	if err := p.save(); err != nil {
+		return nil, err
+	}
+	ends, err := p.stdio.create(p.bundle)
+	if err != nil {
+		return nil, err
+	}
+	defer ends.close()
+
+	pidFile, logFile := filepath.Join(p.bundle, "pid"), filepath.Join(p.bundle, "runtime.log")
+	argv := slices.Concat(p.task.Runtime, LogFlags(logFile),
+		[]string{"run", "--detach", "--bundle", p.bundle, "--pid-file", pidFile}, ends.flags, []string{p.task.ID})
+	defer r.launching()()
+	began := time.Now()
+	runtime, err := syscall.ForkExec(argv[0], argv, &syscall.ProcAttr{
+		Dir:   p.bundle,
+		Files: []uintptr{ends.files[0].Fd(), ends.files[1].Fd(), ends.files[2].Fd()},
+		Sys:   &syscall.SysProcAttr{Setsid: true, Pdeathsig: unix.SIGKILL},
+	})
+	if err != nil {
+		return nil, fmt.Errorf("running %s: %w", argv[0], err)
+	}
+	if code := exitCode(<-r.exit(runtime)); code != 0 {
+		if err := LoggedError(logFile); err != nil {
+			return nil, err
+		}
+		return nil, fmt.Errorf("%s ended with status %d", filepath.Base(argv[0]), code)
+	}
+
+	text, err := os.ReadFile(pidFile)
+	if err != nil {
+		return nil, err
+	}
+	pid, err := strconv.Atoi(string(bytes.TrimSpace(text)))
+	if err != nil {
+		return nil, fmt.Errorf("the runtime's pid file: %w", err)
+	}
+	if err := p.stdio.receiveTerminal(ends); err != nil {
+		return nil, err
+	}
+	p.mu.Lock()
+	p.state.StartedAt, p.self = began, identify(pid)
+	p.mu.Unlock()
+	if err := p.save(); err != nil {
+		slog.Error("cannot record a container, so no other supervisor can adopt it", "id", p.task.ID, "error", err)
+	}
+	return r.exit(pid), nil
+}
+
+// adopt takes over the task of an earlier supervisor.
+func adopt(bundle string) (*process, error) {
+	data, err := os.ReadFile(filepath.Join(bundle, recordName))
+	if err != nil {
+		return nil, err
+	}
+	var r record
+	if err := json.Unmarshal(data, &r); err != nil {
+		return nil, err
+	}
+	p := newProcess(bundle, r)
+	close(p.launched)
+	if r.Status.Finished() {
+		close(p.finished)
+		return p, nil
+	}
+	pidfd, err := r.Self.open()
+	if err != nil {
+		p.finish(Status{Lost: true})
+		return p, nil
+	}
+	if err := p.stdio.reopen(bundle); err != nil {
+		slog.Error("cannot read the output of an adopted container", "id", r.Task.ID, "error", err)
+	}
+	p.stdio.copy()
+	go func() {
+		defer pidfd.Close()
+		status, known := r.Self.wait(pidfd)
+		p.finish(Status{ExitCode: exitCode(status), Lost: !known})
+	}()
+	return p, nil
+}
+
+func (p *process) finish(end Status) {
+	end.FinishedAt = time.Now()
+	p.stdio.close()
+	p.mu.Lock()
+	end.StartedAt = p.state.StartedAt
+	p.state = end
+	p.mu.Unlock()
+	if err := p.save(); err != nil && !os.IsNotExist(err) {
+		slog.Error("cannot record an exit code", "id", p.task.ID, "error", err)
+	}
+	close(p.finished)
+}
+
+func (p *process) signal(sig syscall.Signal) error {
+	pidfd, err := p.self.open()
+	if err == nil {
+		defer pidfd.Close()
+		err = unix.PidfdSendSignal(int(pidfd.Fd()), sig, nil, 0)
+	}
+	if errors.Is(err, unix.ESRCH) {
+		return nil
+	}
+	return err
+}
+
+// LogFlags make an OCI runtime write its own messages to path, apart from the container's.
+func LogFlags(path string) []string { return []string{"--log", path, "--log-format", "json"} }
+
+// LoggedError returns the last error that a runtime wrote under LogFlags, if there is one.
+func LoggedError(path string) error {
+	data, _ := os.ReadFile(path) // a runtime with nothing to say may leave no file
+	var last error
+	for line := range bytes.Lines(data) {
+		var entry struct{ Level, Msg string }
+		if json.Unmarshal(line, &entry) == nil && entry.Level == "error" {
+			last = errors.New(entry.Msg)
+		}
+	}
+	return last
+}

@@ -1,0 +1,98 @@
+//go:build linux
+
+// Package supervisor is the small process that lets containers outlive the
+// server, and the client that talks to it.
+//
+// There is one supervisor for a node. It starts each container through the OCI
+// runtime and becomes its parent, writes its output to its log, connects
+// `kubectl attach`, and keeps its exit code until the client has asked to forget it.
+//
+// Containers outlive the supervisor too. They hold their output FIFOs for
+// reading as well as writing, so they never get SIGPIPE, and the next supervisor
+// adopts them from the records in their bundles. Only a terminal cannot be
+// handed on: its container is hung up.
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+)
+
+// A Task is a container to run. Its OCI bundle is the folder named ID in the
+// supervisor's directory.
+type Task struct {
+	ID string
+	// Runtime is the OCI runtime's program and global flags.
+	Runtime []string
+	// Log is the file that output is appended to, in the CRI format.
+	Log string
+	// Stdin, StdinOnce and TTY mean what they do in a pod's container.
+	Stdin, StdinOnce, TTY bool
+}
+
+// Status is what has become of a task.
+type Status struct {
+	StartedAt time.Time `json:",omitzero"`
+	// FinishedAt is set once the task has ended and its log is complete.
+	FinishedAt time.Time `json:",omitzero"`
+	// ExitCode is 128 plus the signal's number for a task that a signal ended.
+	ExitCode int `json:",omitempty"`
+	// StartError is the runtime's complaint about a task that never ran.
+	StartError string `json:",omitempty"`
+	// Lost says that the task ended with nobody to learn its exit code.
+	Lost bool `json:",omitempty"`
+}
+
+// Finished reports whether the task has ended.
+func (s Status) Finished() bool { return !s.FinishedAt.IsZero() }
+
+// ErrUnknown is returned for a task that was never started, or was forgotten.
+var ErrUnknown = errors.New("the supervisor has no such container")
+
+// A connection carries one request and one reply, as JSON, and after those
+// of an attach any number of frames. A supervisor may be older than the server
+// that talks to it, so the meaning of a field must never change.
+type request struct {
+	Op     op
+	Task   Task
+	Signal syscall.Signal `json:",omitempty"`
+}
+
+type op string
+
+const (
+	opStart  op = "start"
+	opStatus op = "status"
+	opWait   op = "wait"
+	opSignal op = "signal"
+	opAttach op = "attach"
+	opForget op = "forget"
+	opQuit   op = "quit"
+)
+
+type reply struct {
+	Status  Status
+	Unknown bool   `json:",omitempty"`
+	Error   string `json:",omitempty"`
+}
+
+type frame struct {
+	Data   []byte `json:",omitempty"`
+	Stderr bool   `json:",omitempty"`
+	EOF    bool   `json:",omitempty"`
+	Resize *Size  `json:",omitempty"`
+}
+
+// Size is that of a terminal, in characters.
+type Size struct{ Width, Height uint16 }
+
+const socketName = "socket"
+
+// shortPath names a file in dir within the 108 bytes that a socket's address
+// may take. Other processes can use it too, for as long as dir is open.
+func shortPath(dir *os.File, name string) string {
+	return fmt.Sprintf("/proc/%d/fd/%d/%s", os.Getpid(), dir.Fd(), name)
+}

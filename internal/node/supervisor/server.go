@@ -1,0 +1,166 @@
+//go:build linux
+
+package supervisor
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// listenerFD is where a supervisor finds its socket. The client opens it, so
+// that requests can queue up while the process is still starting.
+const listenerFD = 3
+
+type server struct {
+	dir    string
+	reaper *reaper
+	quit   func()
+
+	mu        sync.Mutex
+	processes map[string]*process
+}
+
+// Main is the supervisor of the bundles in dir. Only a Client can start it,
+// and it runs until one tells it to quit.
+func Main(dir string) error {
+	inherited := os.NewFile(listenerFD, socketName)
+	listener, err := net.FileListener(inherited)
+	if err != nil {
+		return fmt.Errorf("the supervisor is started by `yawl up`, not by hand: %w", err)
+	}
+	inherited.Close()
+	// The runtime detaches from each container, which then becomes a child of this process.
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("becoming the parent of containers: %w", err)
+	}
+	debug.SetGCPercent(25)
+
+	stopped := make(chan error, 1)
+	stop := func(err error) {
+		select {
+		case stopped <- err:
+		default:
+		}
+	}
+	s := &server{dir: dir, reaper: newReaper(), quit: func() { stop(nil) }, processes: map[string]*process{}}
+	if err := s.adoptAll(); err != nil {
+		return err
+	}
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				stop(err)
+				return
+			}
+			go s.serve(conn)
+		}
+	}()
+	return <-stopped
+}
+
+func (s *server) adoptAll() error {
+	entries, err := os.ReadDir(s.dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			continue
+		}
+		switch p, err := adopt(filepath.Join(s.dir, entry.Name())); {
+		case err == nil:
+			s.processes[entry.Name()] = p
+		case !os.IsNotExist(err):
+			slog.Error("cannot adopt a container", "id", entry.Name(), "error", err)
+		}
+	}
+	return nil
+}
+
+func (s *server) serve(conn net.Conn) {
+	defer conn.Close()
+	in, out := json.NewDecoder(conn), json.NewEncoder(conn)
+	var req request
+	if in.Decode(&req) != nil {
+		return
+	}
+	// A reply that cannot be sent has lost its client, which will ask again.
+	answer := func(r reply) { _ = out.Encode(r) }
+
+	if req.Op == opQuit {
+		answer(reply{})
+		s.quit()
+		select {} // The client takes the end of the connection for the end of the process.
+	}
+	p := s.find(req)
+	if p == nil {
+		answer(reply{Unknown: true})
+		return
+	}
+	<-p.launched
+
+	var err error
+	switch req.Op {
+	case opStart, opStatus:
+	case opWait:
+		select {
+		case <-p.finished:
+		case <-hungUp(conn):
+			return
+		}
+	case opSignal:
+		err = p.signal(req.Signal)
+	case opForget:
+		s.mu.Lock()
+		delete(s.processes, req.Task.ID)
+		s.mu.Unlock()
+	case opAttach:
+		if !p.status().Finished() {
+			p.attach(conn, in, out)
+			return
+		}
+	default:
+		err = fmt.Errorf("this supervisor is too old for %q: restart the cluster with `yawl down` and `yawl up`", req.Op)
+	}
+	if err != nil {
+		answer(reply{Error: err.Error()})
+		return
+	}
+	answer(reply{Status: p.status()})
+}
+
+// find returns the process that req is about, after launching it if req is the first to ask for that.
+func (s *server) find(req request) *process {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := s.processes[req.Task.ID]
+	if p == nil && req.Op == opStart {
+		p = newProcess(filepath.Join(s.dir, req.Task.ID), record{Task: req.Task})
+		s.processes[req.Task.ID] = p
+		go p.run(s.reaper)
+	}
+	return p
+}
+
+func hungUp(conn io.Reader) <-chan struct{} {
+	gone := make(chan struct{})
+	go func() {
+		defer close(gone)
+		for b := make([]byte, 1); ; {
+			if _, err := conn.Read(b); err != nil {
+				return
+			}
+		}
+	}()
+	return gone
+}
