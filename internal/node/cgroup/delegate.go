@@ -1,0 +1,164 @@
+//go:build linux
+
+package cgroup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"time"
+
+	systemd "github.com/coreos/go-systemd/v22/dbus"
+	"github.com/godbus/dbus/v5"
+	"golang.org/x/sys/unix"
+)
+
+// On v2 a group holds processes or hands controllers to its children, never
+// both. The processes of the root's parent therefore move to this child of it.
+const leaf = "yawl-leaf"
+
+// unifiedParent chooses the group that the root goes under. Where systemd owns
+// the tree that is a scope of our own, which also outlives the terminal's session.
+func (t *tree) unifiedParent(name string) (parent string, scope bool, err error) {
+	if exists("/run/systemd/system") {
+		if err := enterScope(name, Group{t, t.own()}.visibleCaps()); err != nil {
+			return "", false, fmt.Errorf("ask systemd for a delegated scope: %w", err)
+		}
+		if t, err = discover(); err != nil {
+			return "", false, err
+		}
+		return t.own(), true, nil
+	}
+	if path.Base(t.own()) == leaf { // an earlier yawl has moved our shell
+		return path.Dir(t.own()), false, nil
+	}
+	return t.own(), false, nil
+}
+
+// enterScope moves this process to a new scope, and takes along the caps that it leaves behind.
+func enterScope(name string, caps caps) error {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	conn, err := systemd.NewWithContext(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	limit := func(property string, value int64) systemd.Property {
+		if value == 0 {
+			return systemd.Property{Name: property, Value: dbus.MakeVariant(uint64(math.MaxUint64))}
+		}
+		return systemd.Property{Name: property, Value: dbus.MakeVariant(uint64(value))}
+	}
+	properties := []systemd.Property{
+		systemd.PropDescription("yawl node"),
+		systemd.PropPids(uint32(os.Getpid())),
+		{Name: "Delegate", Value: dbus.MakeVariant(true)},
+		{Name: "CollectMode", Value: dbus.MakeVariant("inactive-or-failed")},
+		limit("CPUQuotaPerSecUSec", caps.milliCPU.value*1000),
+		limit("MemoryMax", caps.memory.value),
+		limit("TasksMax", 0), // systemd's default suits one service, not a node
+	}
+	// The scope of an earlier run may not be quite gone, so the name is new each time.
+	unit := fmt.Sprintf("%s-%d.scope", name, time.Now().UnixMilli())
+	result := make(chan string, 1)
+	if _, err := conn.StartTransientUnitContext(ctx, unit, "fail", properties, result); err != nil {
+		return err
+	}
+	select {
+	case outcome := <-result:
+		if outcome != "done" {
+			return fmt.Errorf("the job ended as %q: see `journalctl -u %s`", outcome, unit)
+		}
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// delegate makes parent able to hand on its controllers. With join, this
+// process goes to live in it, wherever it was started.
+func (t *tree) delegate(parent string, join bool) error {
+	dir := path.Join(top, parent)
+	for _, controller := range []string{"cpu", "memory"} {
+		if !slices.Contains(words(dir, "cgroup.controllers"), controller) {
+			return fmt.Errorf("the cgroup %s was not given the %s controller: write +%[2]s to cgroup.subtree_control above it, or start yawl from another cgroup", parent, controller)
+		}
+	}
+	// The rule has two exceptions: the machine's own root, which has no type, and a group that is empty.
+	if !exists(path.Join(dir, "cgroup.type")) || !join && len(words(dir, "cgroup.procs")) == 0 {
+		return enableControllers(dir)
+	}
+	if err := os.MkdirAll(path.Join(dir, leaf), 0o755); err != nil {
+		return err
+	}
+	if join {
+		if err := write(path.Join(dir, leaf), "cgroup.procs", strconv.Itoa(os.Getpid())); err != nil {
+			return err
+		}
+	}
+	return whileBusy(func() error {
+		if err := moveProcesses(dir, path.Join(dir, leaf)); err != nil {
+			return err
+		}
+		return enableControllers(dir)
+	})
+}
+
+// undelegate gives parent its processes back, unless others have groups in it.
+func (t *tree) undelegate(parent string) error {
+	dir := path.Join(top, parent)
+	if !slices.Equal(children(dir), []string{leaf}) {
+		return nil
+	}
+	for _, controller := range words(dir, "cgroup.subtree_control") {
+		if err := write(dir, "cgroup.subtree_control", "-"+controller); err != nil {
+			return err
+		}
+	}
+	return whileBusy(func() error {
+		if err := moveProcesses(path.Join(dir, leaf), dir); err != nil {
+			return err
+		}
+		return rmdir(path.Join(dir, leaf))
+	})
+}
+
+func moveProcesses(from, to string) error {
+	for _, pid := range words(from, "cgroup.procs") {
+		if pid == "0" {
+			return fmt.Errorf("%s holds processes of another PID namespace, which yawl cannot move: start it in a cgroup of its own", from)
+		}
+		if err := write(to, "cgroup.procs", pid); err != nil && !errors.Is(err, unix.ESRCH) {
+			return err
+		}
+	}
+	return nil
+}
+
+func enableControllers(dir string) error {
+	available, enabled := words(dir, "cgroup.controllers"), words(dir, "cgroup.subtree_control")
+	var change string
+	for _, controller := range []string{"cpu", "memory", "pids"} {
+		if slices.Contains(available, controller) && !slices.Contains(enabled, controller) {
+			change += "+" + controller + " "
+		}
+	}
+	if change == "" {
+		return nil
+	}
+	return write(dir, "cgroup.subtree_control", change)
+}
+
+func rmdir(dir string) error {
+	if err := unix.Rmdir(dir); err != nil && !errors.Is(err, unix.ENOENT) {
+		return &fs.PathError{Op: "rmdir", Path: dir, Err: err}
+	}
+	return nil
+}
