@@ -1,0 +1,189 @@
+package daemonset
+
+import (
+	"cmp"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/yawl-dev/yawl/internal/controller/workload"
+	"github.com/yawl-dev/yawl/internal/kube"
+)
+
+// A post is one node, as a DaemonSet sees it.
+type post struct {
+	node            string
+	wanted, allowed bool
+	pods            []*corev1.Pod // scheduled before unscheduled, then oldest first
+}
+
+type state struct {
+	set   *appsv1.DaemonSet
+	pod   *corev1.Pod // the prototype
+	posts []post      // by name
+	// stranded is the pods that wait for a node which is gone.
+	stranded []*corev1.Pod
+}
+
+type step struct {
+	create   []string // nodes
+	remove   []*corev1.Pod
+	finished []*corev1.Pod // to be removed too, when their back-off allows
+}
+
+func survey(set *appsv1.DaemonSet, hash string, nodes []*corev1.Node, pods []*corev1.Pod) *state {
+	s := &state{set: set, pod: prototype(set, hash), posts: make([]post, len(nodes))}
+	for i, node := range nodes {
+		s.posts[i].node = node.Name
+		s.posts[i].wanted, s.posts[i].allowed = suits(s.pod, node)
+	}
+	slices.SortFunc(s.posts, func(a, b post) int { return cmp.Compare(a.node, b.node) })
+	s.assign(pods)
+	return s
+}
+
+// assign replaces what the state knows of pods.
+func (s *state) assign(pods []*corev1.Pod) {
+	byNode := make(map[string][]*corev1.Pod, len(pods))
+	for _, pod := range pods {
+		if pod.DeletionTimestamp == nil || !kube.PodFinished(pod) {
+			byNode[nodeOf(pod)] = append(byNode[nodeOf(pod)], pod)
+		}
+	}
+	for i := range s.posts {
+		p := &s.posts[i]
+		p.pods = byNode[p.node]
+		delete(byNode, p.node)
+		slices.SortFunc(p.pods, func(a, b *corev1.Pod) int {
+			return cmp.Or(cmp.Compare(b.Spec.NodeName, a.Spec.NodeName), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+		})
+	}
+	s.stranded = nil
+	for _, pods := range byNode {
+		for _, pod := range pods {
+			if pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil {
+				s.stranded = append(s.stranded, pod)
+			}
+		}
+	}
+}
+
+func (s *state) updated(pod *corev1.Pod) bool {
+	return pod.Labels[hashLabel] == s.pod.Labels[hashLabel]
+}
+
+// limits returns how many nodes a rollout may leave without a pod, or give two. One of them is 0.
+func (s *state) limits() (unavailable, surge int) {
+	rolling := s.set.Spec.UpdateStrategy.RollingUpdate
+	if s.set.Spec.UpdateStrategy.Type != appsv1.RollingUpdateDaemonSetStrategyType || rolling == nil {
+		return 0, 0
+	}
+	var wanted int
+	for _, p := range s.posts {
+		if p.wanted {
+			wanted++
+		}
+	}
+	// Validation has refused what these cannot parse.
+	if surge, _ = intstr.GetScaledValueFromIntOrPercent(rolling.MaxSurge, wanted, true); surge > 0 {
+		return 0, surge
+	}
+	unavailable, _ = intstr.GetScaledValueFromIntOrPercent(rolling.MaxUnavailable, wanted, true)
+	return max(unavailable, 1), 0
+}
+
+func plan(s *state, clock *workload.Clock) step {
+	next := step{remove: slices.Clone(s.stranded)}
+	maxUnavailable, maxSurge := s.limits()
+	available := func(pod *corev1.Pod) bool { return pod != nil && clock.Available(pod, s.set.Spec.MinReadySeconds) }
+
+	// What is down already is replaced at once. What serves is due, and waits for room.
+	var due []*corev1.Pod
+	var down, doubled int
+	for _, p := range s.posts {
+		old, fresh := s.tidy(p, maxSurge > 0, &next)
+		if p.wanted && len(p.pods) == 0 {
+			next.create = append(next.create, p.node)
+		}
+		if p.wanted && !available(old) && !available(fresh) {
+			down++
+		}
+		switch {
+		case old == nil || maxUnavailable+maxSurge == 0:
+		case fresh != nil && (available(fresh) || !kube.PodReady(old)):
+			next.remove = append(next.remove, old)
+		case fresh != nil:
+			doubled++
+		case maxSurge > 0 && !p.wanted:
+			next.remove = append(next.remove, old) // no successor could come
+		case available(old):
+			due = append(due, old)
+		case maxSurge > 0:
+			next.create = append(next.create, p.node)
+		default:
+			next.remove = append(next.remove, old)
+		}
+	}
+	next.remove = append(next.remove, atMost(due, maxUnavailable-down)...)
+	for _, old := range atMost(due, maxSurge-doubled) {
+		next.create = append(next.create, nodeOf(old))
+	}
+	next.create, next.remove = atMost(next.create, workload.Burst), atMost(next.remove, workload.Burst)
+	return next
+}
+
+// tidy removes the pods that a node has no use for. It returns those that
+// stay: an outdated one or an updated one, or with surge both.
+func (s *state) tidy(p post, surge bool, next *step) (old, fresh *corev1.Pod) {
+	for _, pod := range p.pods {
+		place := &old
+		if s.updated(pod) {
+			place = &fresh
+		}
+		switch {
+		case pod.DeletionTimestamp != nil:
+		case !p.allowed:
+			next.remove = append(next.remove, pod)
+		case kube.PodFinished(pod):
+			next.finished = append(next.finished, pod)
+		case *place != nil || !surge && (old != nil || fresh != nil):
+			next.remove = append(next.remove, pod)
+		default:
+			*place = pod
+		}
+	}
+	return old, fresh
+}
+
+func atMost[T any](items []T, n int) []T { return items[:min(max(n, 0), len(items))] }
+
+func status(s *state, collisions *int32, clock *workload.Clock) appsv1.DaemonSetStatus {
+	status := appsv1.DaemonSetStatus{ObservedGeneration: s.set.Generation, CollisionCount: collisions, Conditions: s.set.Status.Conditions}
+	for _, p := range s.posts {
+		if !p.wanted {
+			if len(p.pods) > 0 {
+				status.NumberMisscheduled++
+			}
+			continue
+		}
+		status.DesiredNumberScheduled++
+		if len(p.pods) == 0 {
+			continue
+		}
+		status.CurrentNumberScheduled++
+		pod := p.pods[0]
+		if kube.PodReady(pod) {
+			status.NumberReady++
+		}
+		if clock.Available(pod, s.set.Spec.MinReadySeconds) {
+			status.NumberAvailable++
+		}
+		if s.updated(pod) {
+			status.UpdatedNumberScheduled++
+		}
+	}
+	status.NumberUnavailable = status.DesiredNumberScheduled - status.NumberAvailable
+	return status
+}
