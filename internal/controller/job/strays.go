@@ -1,0 +1,77 @@
+package job
+
+import (
+	"context"
+	"fmt"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/yawl-dev/yawl/internal/component"
+	"github.com/yawl-dev/yawl/internal/kube"
+	"github.com/yawl-dev/yawl/internal/reconcile"
+)
+
+// strays releases the pods that no Job will count, which could else never be deleted.
+type strays struct {
+	jobs *reconcile.Client[*batchv1.Job]
+	pods *reconcile.Client[*corev1.Pod]
+}
+
+func newStrays(env *kube.Env) component.Runner {
+	s := &strays{}
+	loop := reconcile.New(env, "job", s.reconcile)
+	s.jobs = reconcile.NewClient[*batchv1.Job](loop, env.Client.BatchV1().RESTClient())
+	s.pods = reconcile.NewClient[*corev1.Pod](loop, env.Client.CoreV1().RESTClient())
+	reconcile.OnChange(loop, s.pods.Cache, func(_, now *corev1.Pod) {
+		if now != nil && tracked(now) {
+			loop.Add(kube.KeyOf(now))
+		}
+	})
+	owned := s.pods.ByController()
+	reconcile.OnChange(loop, s.jobs.Cache, func(old, now *batchv1.Job) {
+		if old != nil && (now == nil || now.UID != old.UID || !counting(now)) {
+			for _, pod := range owned(string(old.UID)) {
+				loop.Add(kube.KeyOf(pod))
+			}
+		}
+	})
+	return loop
+}
+
+func (s *strays) reconcile(ctx context.Context, key kube.Key) error {
+	pod, ok := s.pods.Get(key.Namespace, key.Name)
+	if !ok || !tracked(pod) {
+		return nil
+	}
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if owner == nil {
+		return release(ctx, s.pods, pod)
+	}
+	if owner.Kind != s.jobs.Kind.Kind || owner.APIVersion != s.jobs.Kind.GroupVersion().String() {
+		return nil
+	}
+	job, ok := s.jobs.Get(pod.Namespace, owner.Name)
+	if !ok || job.UID != owner.UID {
+		// Another controller's Job may be newer than the cache.
+		var err error
+		if job, err = s.jobs.Live(ctx, pod.Namespace, owner.Name); err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	if job.UID == owner.UID && (counting(job) || !ours(job)) {
+		return nil
+	}
+	return release(ctx, s.pods, pod)
+}
+
+func counting(job *batchv1.Job) bool { return job.DeletionTimestamp == nil && Finished(job) == nil }
+
+// release removes a pod's finalizer. A patch does not contend with the node's status writes.
+func release(ctx context.Context, pods *reconcile.Client[*corev1.Pod], pod *corev1.Pod) error {
+	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"$deleteFromPrimitiveList/finalizers":[%q]}}`, pod.UID, batchv1.JobTrackingFinalizer)
+	_, err := pods.Patch(ctx, pod, patch)
+	return err
+}
