@@ -5,11 +5,17 @@ import (
 	"net/netip"
 
 	"github.com/yawl-dev/yawl/internal/component"
+	"github.com/yawl-dev/yawl/internal/controller/autoscaler"
+	"github.com/yawl-dev/yawl/internal/controller/cronjob"
+	"github.com/yawl-dev/yawl/internal/controller/daemonset"
 	"github.com/yawl-dev/yawl/internal/controller/deployment"
+	"github.com/yawl-dev/yawl/internal/controller/disruption"
+	"github.com/yawl-dev/yawl/internal/controller/job"
 	"github.com/yawl-dev/yawl/internal/controller/replicaset"
 	"github.com/yawl-dev/yawl/internal/controller/roleaggregation"
 	"github.com/yawl-dev/yawl/internal/controller/rootca"
 	"github.com/yawl-dev/yawl/internal/controller/serviceaccount"
+	"github.com/yawl-dev/yawl/internal/controller/statefulset"
 	"github.com/yawl-dev/yawl/internal/kube"
 	"github.com/yawl-dev/yawl/internal/pki"
 	"github.com/yawl-dev/yawl/internal/scheduler"
@@ -34,6 +40,12 @@ func All(config Config) []Controller {
 		{"replicaset", replicaset.New},
 		{"replication", replicaset.NewReplication},
 		{"deployment", deployment.New},
+		{"statefulset", statefulset.New},
+		{"daemonset", daemonset.New},
+		{"job", job.New},
+		{"cronjob", cronjob.New},
+		{"disruption", disruption.New},
+		{"autoscaler", autoscaler.New},
 
 		// Placement, storage and clean-up
 		{"scheduler", scheduler.New},
