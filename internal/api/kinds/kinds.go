@@ -6,27 +6,37 @@ import (
 
 	"github.com/yawl-dev/yawl/internal/api/kind"
 	"github.com/yawl-dev/yawl/internal/api/kinds/admissionregistration"
+	"github.com/yawl-dev/yawl/internal/api/kinds/autoscaling"
+	"github.com/yawl-dev/yawl/internal/api/kinds/certificates"
 	"github.com/yawl-dev/yawl/internal/api/kinds/coordination"
 	"github.com/yawl-dev/yawl/internal/api/kinds/discovery"
+	"github.com/yawl-dev/yawl/internal/api/kinds/flowcontrol"
 	"github.com/yawl-dev/yawl/internal/api/kinds/networking"
 	"github.com/yawl-dev/yawl/internal/api/kinds/node"
 	"github.com/yawl-dev/yawl/internal/api/kinds/policy"
 	"github.com/yawl-dev/yawl/internal/api/kinds/rbac"
+	"github.com/yawl-dev/yawl/internal/api/kinds/resource"
 	"github.com/yawl-dev/yawl/internal/api/kinds/scheduling"
 	"github.com/yawl-dev/yawl/internal/api/kinds/storage"
+	"github.com/yawl-dev/yawl/internal/api/kinds/storagemigration"
 )
 
 // All returns every kind.
 func All() []kind.Any {
 	return slices.Concat(
 		admissionregistration.Kinds,
+		autoscaling.Kinds,
+		certificates.Kinds,
 		coordination.Kinds,
 		discovery.Kinds,
+		flowcontrol.Kinds,
 		networking.Kinds,
 		node.Kinds,
 		policy.Kinds,
 		rbac.Kinds,
+		resource.Kinds,
 		scheduling.Kinds,
 		storage.Kinds,
+		storagemigration.Kinds,
 	)
 }
