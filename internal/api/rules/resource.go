@@ -17,6 +17,22 @@ func RoundResources(lists ...corev1.ResourceList) {
 	}
 }
 
+// DefaultResources gives list each entry of from that it lacks. If only is not nil, it picks the entries.
+func DefaultResources(list *corev1.ResourceList, from corev1.ResourceList, only func(corev1.ResourceName) bool) {
+	for name, q := range from {
+		if _, set := (*list)[name]; set || only != nil && !only(name) {
+			continue
+		}
+		if *list == nil {
+			*list = corev1.ResourceList{}
+		}
+		(*list)[name] = q.DeepCopy()
+	}
+}
+
+// CanOvercommit reports whether a request for the resource may be below its limit.
+func CanOvercommit(name corev1.ResourceName) bool { return IsNative(name) && !IsHugePages(name) }
+
 // IsHugePages reports whether name is huge pages of some size.
 func IsHugePages(name corev1.ResourceName) bool {
 	return strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)

@@ -1,0 +1,67 @@
+package apps
+
+import (
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/yawl-dev/yawl/internal/api/kind"
+	"github.com/yawl-dev/yawl/internal/api/kinds/workload"
+	"github.com/yawl-dev/yawl/internal/api/podspec"
+	"github.com/yawl-dev/yawl/internal/api/rules"
+)
+
+// ReplicaSet keeps a number of like pods running.
+var ReplicaSet = kind.Kind[*appsv1.ReplicaSet]{
+	Resource: "replicasets", Namespaced: true, ShortNames: []string{"rs"}, Categories: workload.All(),
+
+	Default: func(rs *appsv1.ReplicaSet) {
+		podspec.Default(&rs.Spec.Template.Spec)
+		rules.DefaultPtr(&rs.Spec.Replicas, 1)
+	},
+	Validate: rules.Of(func(root rules.At, rs *appsv1.ReplicaSet) {
+		at := root.Child("spec")
+		rules.NonNegativeIfSet(at.Child("replicas"), rs.Spec.Replicas)
+		rules.NonNegative(at.Child("minReadySeconds"), rs.Spec.MinReadySeconds)
+		validateReplicated(at, rs.Spec.Selector, &rs.Spec.Template)
+	}),
+	ValidateUpdate: rules.OfUpdate(func(root rules.At, rs, old *appsv1.ReplicaSet) {
+		root.Child("spec", "selector").Immutable(rs.Spec.Selector, old.Spec.Selector)
+	}),
+	Warnings:   workload.Warnings(replicaSetTemplate),
+	Generation: kind.SpecChanged[*appsv1.ReplicaSet],
+	Status:     &kind.Status[*appsv1.ReplicaSet]{Validate: rules.OfUpdate(validateReplicaSetStatus)},
+	Scale: &kind.Scale[*appsv1.ReplicaSet]{
+		Get: func(rs *appsv1.ReplicaSet) (int32, int32, string) {
+			return *rs.Spec.Replicas, rs.Status.Replicas, workload.ScaleSelector(rs.Spec.Selector)
+		},
+		Set: func(rs *appsv1.ReplicaSet, wanted int32) { rs.Spec.Replicas = &wanted },
+	},
+	Columns: []kind.Column[*appsv1.ReplicaSet]{
+		kind.NameColumn[*appsv1.ReplicaSet](),
+		workload.Count("Desired", func(rs *appsv1.ReplicaSet) int32 { return *rs.Spec.Replicas }),
+		workload.Count("Current", func(rs *appsv1.ReplicaSet) int32 { return rs.Status.Replicas }),
+		workload.Count("Ready", func(rs *appsv1.ReplicaSet) int32 { return rs.Status.ReadyReplicas }),
+		kind.AgeColumn[*appsv1.ReplicaSet](),
+		workload.Containers(replicaSetTemplate).Wide(),
+		workload.Images(replicaSetTemplate).Wide(),
+		workload.Selector(func(rs *appsv1.ReplicaSet) *metav1.LabelSelector { return rs.Spec.Selector }).Wide(),
+	},
+	Fields: map[string]func(*appsv1.ReplicaSet) string{
+		"status.replicas": func(rs *appsv1.ReplicaSet) string { return strconv.Itoa(int(rs.Status.Replicas)) },
+	},
+}
+
+func replicaSetTemplate(rs *appsv1.ReplicaSet) *corev1.PodTemplateSpec { return &rs.Spec.Template }
+
+func validateReplicaSetStatus(root rules.At, rs, _ *appsv1.ReplicaSet) {
+	at, s := root.Child("status"), &rs.Status
+	rules.NonNegative(at.Child("observedGeneration"), s.ObservedGeneration)
+	rules.NonNegativeIfSet(at.Child("terminatingReplicas"), s.TerminatingReplicas)
+	workload.Replicas{
+		Total: s.Replicas, Ready: s.ReadyReplicas, Available: s.AvailableReplicas,
+		Subsets: map[string]int32{"fullyLabeledReplicas": s.FullyLabeledReplicas},
+	}.Validate(at)
+}

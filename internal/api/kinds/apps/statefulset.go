@@ -1,0 +1,172 @@
+package apps
+
+import (
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/yawl-dev/yawl/internal/api/kind"
+	"github.com/yawl-dev/yawl/internal/api/kinds/workload"
+	"github.com/yawl-dev/yawl/internal/api/podspec"
+	"github.com/yawl-dev/yawl/internal/api/rules"
+	"github.com/yawl-dev/yawl/internal/api/volumespec"
+)
+
+// StatefulSet runs pods that keep their names and their claims.
+var StatefulSet = kind.Kind[*appsv1.StatefulSet]{
+	Resource: "statefulsets", Namespaced: true, ShortNames: []string{"sts"}, Categories: workload.All(),
+	// The name becomes part of each pod's host name.
+	Name: validation.NameIsDNSLabel,
+
+	Default:        defaultStatefulSet,
+	Validate:       rules.Of(validateStatefulSet),
+	ValidateUpdate: rules.OfUpdate(validateStatefulSetUpdate),
+	Warnings:       workload.Warnings(statefulSetTemplate),
+	Generation:     kind.SpecChanged[*appsv1.StatefulSet],
+	Status:         &kind.Status[*appsv1.StatefulSet]{Validate: rules.OfUpdate(validateStatefulSetStatus)},
+	Scale: &kind.Scale[*appsv1.StatefulSet]{
+		Get: func(s *appsv1.StatefulSet) (int32, int32, string) {
+			return *s.Spec.Replicas, s.Status.Replicas, workload.ScaleSelector(s.Spec.Selector)
+		},
+		Set: func(s *appsv1.StatefulSet, wanted int32) { s.Spec.Replicas = &wanted },
+	},
+	Columns: []kind.Column[*appsv1.StatefulSet]{
+		kind.NameColumn[*appsv1.StatefulSet](),
+		kind.Text("Ready", func(s *appsv1.StatefulSet) string {
+			return fmt.Sprintf("%d/%d", s.Status.ReadyReplicas, *s.Spec.Replicas)
+		}),
+		kind.AgeColumn[*appsv1.StatefulSet](),
+		workload.Containers(statefulSetTemplate).Wide(),
+		workload.Images(statefulSetTemplate).Wide(),
+	},
+}
+
+func statefulSetTemplate(s *appsv1.StatefulSet) *corev1.PodTemplateSpec { return &s.Spec.Template }
+
+const (
+	retainClaims = appsv1.RetainPersistentVolumeClaimRetentionPolicyType
+	deleteClaims = appsv1.DeletePersistentVolumeClaimRetentionPolicyType
+)
+
+func defaultStatefulSet(s *appsv1.StatefulSet) {
+	spec := &s.Spec
+	podspec.Default(&spec.Template.Spec)
+	rules.DefaultPtr(&spec.Replicas, 1)
+	rules.DefaultPtr(&spec.RevisionHistoryLimit, defaultRevisionHistory)
+	rules.Default(&spec.PodManagementPolicy, appsv1.OrderedReadyPodManagement)
+
+	// A strategy that names its type and nothing else gets no parameters.
+	strategy := &spec.UpdateStrategy
+	if strategy.Type == "" {
+		strategy.Type = appsv1.RollingUpdateStatefulSetStrategyType
+		rules.DefaultPtr(&strategy.RollingUpdate, appsv1.RollingUpdateStatefulSetStrategy{})
+	}
+	if rolling := strategy.RollingUpdate; rolling != nil && strategy.Type == appsv1.RollingUpdateStatefulSetStrategyType {
+		rules.DefaultPtr(&rolling.Partition, 0)
+		rules.DefaultPtr(&rolling.MaxUnavailable, intstr.FromInt32(1))
+	}
+
+	retention := rules.DefaultPtr(&spec.PersistentVolumeClaimRetentionPolicy, appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{})
+	rules.Default(&retention.WhenDeleted, retainClaims)
+	rules.Default(&retention.WhenScaled, retainClaims)
+	for i := range spec.VolumeClaimTemplates {
+		claim := &spec.VolumeClaimTemplates[i]
+		claim.APIVersion, claim.Kind = "v1", "PersistentVolumeClaim"
+		rules.Default(&claim.Status.Phase, corev1.ClaimPending)
+		volumespec.DefaultClaim(&claim.Spec)
+	}
+}
+
+func validateStatefulSet(root rules.At, s *appsv1.StatefulSet) {
+	at, spec := root.Child("spec"), &s.Spec
+	policy := spec.PodManagementPolicy
+	if policy != appsv1.OrderedReadyPodManagement && policy != appsv1.ParallelPodManagement {
+		at.Child("podManagementPolicy").Invalid(policy, "must be 'OrderedReady' or 'Parallel'")
+	}
+	validateStatefulSetStrategy(at.Child("updateStrategy"), &spec.UpdateStrategy)
+	if retention := spec.PersistentVolumeClaimRetentionPolicy; retention != nil {
+		at := at.Child("persistentVolumeClaimRetentionPolicy")
+		rules.OneOf(at.Child("whenDeleted"), retention.WhenDeleted, retainClaims, deleteClaims)
+		rules.OneOf(at.Child("whenScaled"), retention.WhenScaled, retainClaims, deleteClaims)
+	}
+	rules.Each(at.Child("volumeClaimTemplates"), spec.VolumeClaimTemplates, func(at rules.At, claim *corev1.PersistentVolumeClaim) {
+		volumespec.ValidateClaim(at.Child("spec"), &claim.Spec)
+	})
+	rules.NonNegativeIfSet(at.Child("replicas"), spec.Replicas)
+	rules.NonNegative(at.Child("minReadySeconds"), spec.MinReadySeconds)
+	if spec.Ordinals != nil {
+		rules.NonNegative(at.Child("ordinals", "start"), spec.Ordinals.Start)
+	}
+	at.Child("serviceName").May(spec.ServiceName, rules.DNSLabel)
+	if validateSelector(at, spec.Selector, &spec.Template, "statefulset") {
+		podspec.ValidateTemplate(at.Child("template"), withClaims(spec))
+	}
+	workload.RunsForever(at.Child("template"), &spec.Template, "StatefulSet")
+}
+
+// withClaims returns the template as the controller completes it: with a
+// volume for each claim template, and a host name and subdomain of its choice.
+func withClaims(spec *appsv1.StatefulSetSpec) *corev1.PodTemplateSpec {
+	template := spec.Template
+	template.Spec.Hostname, template.Spec.Subdomain, template.Spec.Volumes = "", "", nil
+	claimed := map[string]bool{}
+	for _, claim := range spec.VolumeClaimTemplates {
+		if !claimed[claim.Name] {
+			claimed[claim.Name] = true
+			source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}}
+			template.Spec.Volumes = append(template.Spec.Volumes, corev1.Volume{Name: claim.Name, VolumeSource: source})
+		}
+	}
+	for _, volume := range spec.Template.Spec.Volumes {
+		if !claimed[volume.Name] {
+			template.Spec.Volumes = append(template.Spec.Volumes, volume)
+		}
+	}
+	return &template
+}
+
+func validateStatefulSetStrategy(at rules.At, strategy *appsv1.StatefulSetUpdateStrategy) {
+	switch strategy.Type {
+	case appsv1.OnDeleteStatefulSetStrategyType:
+		if strategy.RollingUpdate != nil {
+			at.Child("rollingUpdate").Invalid(strategy.RollingUpdate, "only allowed for updateStrategy 'RollingUpdate'")
+		}
+	case appsv1.RollingUpdateStatefulSetStrategyType:
+		rules.IfSet(at.Child("rollingUpdate"), strategy.RollingUpdate, func(at rules.At, r *appsv1.RollingUpdateStatefulSetStrategy) {
+			rules.NonNegativeIfSet(at.Child("partition"), r.Partition)
+			if r.MaxUnavailable != nil && at.Child("maxUnavailable").CountOrShare(*r.MaxUnavailable) == 0 {
+				at.Child("maxUnavailable").Invalid(r.MaxUnavailable, "cannot be 0")
+			}
+		})
+	default:
+		at.Invalid(strategy, "must be 'RollingUpdate' or 'OnDelete'")
+	}
+}
+
+func validateStatefulSetUpdate(root rules.At, s, old *appsv1.StatefulSet) {
+	fixed := func(s *appsv1.StatefulSet) appsv1.StatefulSetSpec {
+		return appsv1.StatefulSetSpec{
+			Selector: s.Spec.Selector, VolumeClaimTemplates: s.Spec.VolumeClaimTemplates,
+			ServiceName: s.Spec.ServiceName, PodManagementPolicy: s.Spec.PodManagementPolicy,
+		}
+	}
+	// Operators match on these words to decide that they must recreate the set.
+	if !equality.Semantic.DeepEqual(fixed(s), fixed(old)) {
+		root.Child("spec").Forbidden("updates to statefulset spec for fields other than 'replicas', 'ordinals', 'template', " +
+			"'updateStrategy', 'revisionHistoryLimit', 'persistentVolumeClaimRetentionPolicy' and 'minReadySeconds' are forbidden")
+	}
+}
+
+func validateStatefulSetStatus(root rules.At, set, old *appsv1.StatefulSet) {
+	at, s := root.Child("status"), &set.Status
+	rules.NonNegative(at.Child("observedGeneration"), s.ObservedGeneration)
+	workload.Replicas{
+		Total: s.Replicas, Ready: s.ReadyReplicas, Available: s.AvailableReplicas,
+		Subsets: map[string]int32{"currentReplicas": s.CurrentReplicas, "updatedReplicas": s.UpdatedReplicas},
+	}.Validate(at)
+	validateCollisions(at, s.CollisionCount, old.Status.CollisionCount)
+}

@@ -1,0 +1,83 @@
+package core
+
+import (
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/yawl-dev/yawl/internal/api/kind"
+	"github.com/yawl-dev/yawl/internal/api/rules"
+)
+
+// Endpoints is the forerunner of EndpointSlice.
+var Endpoints = kind.Kind[*corev1.Endpoints]{
+	Resource: "endpoints", Namespaced: true, ShortNames: []string{"ep"}, CreateOnUpdate: true,
+
+	Default: func(e *corev1.Endpoints) {
+		for _, subset := range e.Subsets {
+			for i := range subset.Ports {
+				rules.Default(&subset.Ports[i].Protocol, corev1.ProtocolTCP)
+			}
+		}
+	},
+	Validate: rules.Of(func(root rules.At, e *corev1.Endpoints) { rules.Each(root.Child("subsets"), e.Subsets, validateSubset) }),
+	Columns: []kind.Column[*corev1.Endpoints]{
+		kind.NameColumn[*corev1.Endpoints](),
+		kind.Text("Endpoints", endpointsCell),
+		kind.AgeColumn[*corev1.Endpoints](),
+	},
+}
+
+func validateSubset(at rules.At, subset *corev1.EndpointSubset) {
+	if len(subset.Addresses)+len(subset.NotReadyAddresses) == 0 {
+		at.Required("must specify `addresses` or `notReadyAddresses`")
+	}
+	rules.Each(at.Child("addresses"), subset.Addresses, validateEndpointAddress)
+	rules.Each(at.Child("notReadyAddresses"), subset.NotReadyAddresses, validateEndpointAddress)
+	rules.Each(at.Child("ports"), subset.Ports, func(at rules.At, p *corev1.EndpointPort) {
+		if p.Name != "" || len(subset.Ports) > 1 {
+			at.Child("name").Need(p.Name, rules.DNSLabel)
+		}
+		at.Child("port").Port(p.Port)
+		at.Child("protocol").Protocol(p.Protocol)
+		if p.AppProtocol != nil {
+			at.Child("appProtocol").Is(*p.AppProtocol, rules.LabelKey)
+		}
+	})
+}
+
+func validateEndpointAddress(at rules.At, address *corev1.EndpointAddress) {
+	at.Child("ip").EndpointIP(address.IP)
+	at.Child("hostname").May(address.Hostname, rules.DNSLabel)
+	if address.NodeName != nil {
+		at.Child("nodeName").Is(*address.NodeName, rules.DNSSubdomain)
+	}
+}
+
+func endpointsCell(e *corev1.Endpoints) string {
+	if len(e.Subsets) == 0 {
+		return "<none>"
+	}
+	const limit = 3
+	var shown []string
+	total := 0
+	for _, subset := range e.Subsets {
+		for i := range max(1, len(subset.Ports)) {
+			total += len(subset.Addresses)
+			for _, address := range subset.Addresses[:min(len(subset.Addresses), limit-len(shown))] {
+				if len(subset.Ports) == 0 {
+					shown = append(shown, address.IP)
+				} else {
+					shown = append(shown, net.JoinHostPort(address.IP, strconv.Itoa(int(subset.Ports[i].Port))))
+				}
+			}
+		}
+	}
+	if total > limit {
+		return fmt.Sprintf("%s + %d more...", strings.Join(shown, ","), total-limit)
+	}
+	return strings.Join(shown, ",")
+}

@@ -1,0 +1,101 @@
+package core
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/kubectl/pkg/util/qos"
+	"k8s.io/utils/ptr"
+
+	"github.com/yawl-dev/yawl/internal/api/kind"
+	"github.com/yawl-dev/yawl/internal/api/podspec"
+	"github.com/yawl-dev/yawl/internal/api/rules"
+)
+
+// podResize is the subresource that changes the CPU and memory of a running pod.
+var podResize = kind.Part[*corev1.Pod]{
+	Name: "resize",
+	Prepare: func(_ context.Context, pod, old *corev1.Pod) {
+		wanted := pod.Spec
+		revertPod(pod, old)
+		pod.Spec.Resources = wanted.Resources
+		pod.Spec.Containers = resized(pod.Spec.Containers, wanted.Containers)
+		pod.Spec.InitContainers = resized(pod.Spec.InitContainers, wanted.InitContainers)
+	},
+	Validate: func(pod, old *corev1.Pod) field.ErrorList {
+		return slices.Concat(podspec.ValidatePod(pod), rules.OfUpdate(validateResize)(pod, old))
+	},
+}
+
+// resized gives containers the wanted sizes. A list of other containers is returned as it is, for validation to refuse.
+func resized(containers, wanted []corev1.Container) []corev1.Container {
+	if !sameNames(containers, wanted) {
+		return wanted
+	}
+	for i := range containers {
+		containers[i].Resources, containers[i].ResizePolicy = wanted[i].Resources, wanted[i].ResizePolicy
+	}
+	return containers
+}
+
+func sameNames(a, b []corev1.Container) bool {
+	return slices.EqualFunc(a, b, func(a, b corev1.Container) bool { return a.Name == b.Name })
+}
+
+func validateResize(root rules.At, pod, old *corev1.Pod) {
+	if isMirror(old) {
+		root.Child("").Forbidden("static pods cannot be resized")
+		return
+	}
+	if os := old.Spec.OS; os != nil && os.Name == corev1.Windows {
+		root.Child("").Forbidden("windows pods cannot be resized")
+		return
+	}
+	at := root.Child("spec")
+	if old.Status.QOSClass != qos.ComputePodQOS(pod) {
+		at.Invalid(pod.Status.QOSClass, "Pod QOS Class may not change as a result of resizing")
+	}
+	resize := func(at rules.At, wanted, was *corev1.ResourceRequirements) {
+		validateKept(at.Child("resources", "requests"), wanted.Requests, was.Requests, "requests")
+		validateKept(at.Child("resources", "limits"), wanted.Limits, was.Limits, "limits")
+		if !equality.Semantic.DeepEqual(fixedResources(wanted), fixedResources(was)) {
+			root.Child("spec").Forbidden("only cpu and memory resources are mutable")
+		}
+	}
+	list := func(at rules.At, wanted, was []corev1.Container) {
+		if !sameNames(wanted, was) {
+			at.Forbidden("containers may not be added, removed, renamed or reordered on resize")
+			return
+		}
+		for i := range wanted {
+			resize(at.Index(i), &wanted[i].Resources, &was[i].Resources)
+		}
+	}
+	list(at.Child("containers"), pod.Spec.Containers, old.Spec.Containers)
+	list(at.Child("initContainers"), pod.Spec.InitContainers, old.Spec.InitContainers)
+	var none corev1.ResourceRequirements
+	resize(at, new(ptr.Deref(pod.Spec.Resources, none)), new(ptr.Deref(old.Spec.Resources, none)))
+}
+
+func validateKept(at rules.At, list, old corev1.ResourceList, noun string) {
+	for name := range old {
+		if _, kept := list[name]; !kept {
+			at.Forbidden("resource " + noun + " cannot be removed")
+			return
+		}
+	}
+}
+
+// fixedResources returns what no resize can change.
+func fixedResources(r *corev1.ResourceRequirements) corev1.ResourceRequirements {
+	fixed := corev1.ResourceRequirements{Limits: maps.Clone(r.Limits), Requests: maps.Clone(r.Requests), Claims: r.Claims}
+	for _, list := range []corev1.ResourceList{fixed.Limits, fixed.Requests} {
+		delete(list, corev1.ResourceCPU)
+		delete(list, corev1.ResourceMemory)
+	}
+	return fixed
+}

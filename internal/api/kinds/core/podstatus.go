@@ -1,0 +1,150 @@
+package core
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/yawl-dev/yawl/internal/api/podspec"
+	"github.com/yawl-dev/yawl/internal/api/rules"
+)
+
+func defaultPodStatus(s *corev1.PodStatus) {
+	// Where podIP and podIPs disagree the older field wins, since a client that knows both keeps them in step.
+	switch {
+	case s.PodIP == "" && len(s.PodIPs) > 0:
+		s.PodIP = s.PodIPs[0].IP
+	case s.PodIP != "" && (len(s.PodIPs) == 0 || s.PodIPs[0].IP != s.PodIP):
+		s.PodIPs = []corev1.PodIP{{IP: s.PodIP}}
+	}
+	// Their feature gates are off by default.
+	s.VolumeHealth, s.NodeAllocatableResourceClaimStatuses = nil, nil
+}
+
+func preparePodStatus(_ context.Context, pod, old *corev1.Pod) {
+	pod.OwnerReferences = old.OwnerReferences
+	rules.Default(&pod.Status.QOSClass, old.Status.QOSClass)
+	// A client that does not know of observedGeneration must not erase it.
+	rules.Default(&pod.Status.ObservedGeneration, old.Status.ObservedGeneration)
+	observed := map[corev1.PodConditionType]int64{}
+	for _, c := range old.Status.Conditions {
+		observed[c.Type] = c.ObservedGeneration
+	}
+	for i, c := range pod.Status.Conditions {
+		rules.Default(&pod.Status.Conditions[i].ObservedGeneration, observed[c.Type])
+	}
+}
+
+func validatePodStatus(root rules.At, pod, old *corev1.Pod) {
+	podspec.ValidateAnnotationUpdate(root, pod, old)
+	at, s := root.Child("status"), &pod.Status
+	rules.Each(at.Child("conditions"), s.Conditions, func(at rules.At, c *corev1.PodCondition) {
+		at.Child("type").Is(string(c.Type), rules.LabelKey)
+		rules.NonNegative(at.Child("observedGeneration"), c.ObservedGeneration)
+	})
+	rules.NonNegative(at.Child("observedGeneration"), s.ObservedGeneration)
+	at.Child("qosClass").Immutable(s.QOSClass, old.Status.QOSClass)
+	if s.NominatedNodeName != old.Status.NominatedNodeName && s.NominatedNodeName != "" {
+		at.Child("nominatedNodeName").Is(s.NominatedNodeName, rules.DNSSubdomain)
+		if old.Spec.NodeName != "" {
+			at.Child("nominatedNodeName").Forbidden("may not be set on pods that are already bound to a node")
+		}
+	}
+	validatePodAddresses(at, s)
+	validateClaimStatuses(at.Child("resourceClaimStatuses"), pod)
+
+	spec := &old.Spec
+	validateContainerStatuses(at.Child("containerStatuses"), s.ContainerStatuses, old.Status.ContainerStatuses, mayRestart(spec, spec.Containers))
+	validateContainerStatuses(at.Child("initContainerStatuses"), s.InitContainerStatuses, old.Status.InitContainerStatuses, mayRestart(spec, spec.InitContainers))
+	validateContainerStatuses(at.Child("ephemeralContainerStatuses"), s.EphemeralContainerStatuses, old.Status.EphemeralContainerStatuses,
+		func(string, int32) bool { return false })
+}
+
+func validatePodAddresses(at rules.At, s *corev1.PodStatus) {
+	var podIPs, hostIPs []string
+	for _, ip := range s.PodIPs {
+		podIPs = append(podIPs, ip.IP)
+	}
+	for _, ip := range s.HostIPs {
+		hostIPs = append(hostIPs, ip.IP)
+	}
+	validateDualStack(at.Child("podIPs"), podIPs, rules.At.IP)
+	validateDualStack(at.Child("hostIPs"), hostIPs, rules.At.IP)
+	if len(hostIPs) > 0 && hostIPs[0] != s.HostIP {
+		at.Child("hostIPs").Index(0).Child("ip").Invalid(hostIPs[0], "must be equal to `hostIP`")
+	}
+}
+
+// validateDualStack checks a list of addresses or ranges that has one for each family.
+func validateDualStack(at rules.At, values []string, check func(rules.At, string) bool) {
+	for i, value := range values {
+		check(at.Index(i), value)
+	}
+	at.OnePerFamily(values)
+}
+
+func validateClaimStatuses(at rules.At, pod *corev1.Pod) {
+	claims, seen := map[string]bool{}, rules.Seen[string]{}
+	for _, claim := range pod.Spec.ResourceClaims {
+		claims[claim.Name] = true
+	}
+	rules.Each(at, pod.Status.ResourceClaimStatuses, func(at rules.At, s *corev1.PodResourceClaimStatus) {
+		if !claims[s.Name] {
+			at.Child("name").Invalid(s.Name, "must match the name of an entry in `spec.resourceClaims`")
+		}
+		seen.Once(at.Child("name"), s.Name)
+		if s.ResourceClaimName != nil {
+			at.Child("name").Is(*s.ResourceClaimName, rules.DNSSubdomain)
+		}
+	})
+}
+
+func validateContainerStatuses(at rules.At, statuses, old []corev1.ContainerStatus, restarts func(name string, exitCode int32) bool) {
+	ended := map[string]*corev1.ContainerStateTerminated{}
+	for _, s := range old {
+		ended[s.Name] = s.State.Terminated
+	}
+	rules.Each(at, statuses, func(at rules.At, s *corev1.ContainerStatus) {
+		if end := ended[s.Name]; end != nil && s.State.Terminated == nil && !restarts(s.Name, end.ExitCode) {
+			at.Child("state").Forbidden("may not be transitioned to non-terminated state")
+		}
+		if s.User == nil || s.User.Linux == nil {
+			return
+		}
+		at, user := at.Child("user", "linux"), s.User.Linux
+		rules.Between(at.Child("uid"), user.UID, 0, math.MaxUint32)
+		rules.Between(at.Child("gid"), user.GID, 0, math.MaxInt32)
+		for i, gid := range user.SupplementalGroups {
+			rules.Between(at.Child("supplementalGroups").Index(i), gid, 0, math.MaxInt32)
+		}
+	})
+}
+
+// mayRestart tells for each of containers whether it may run again after it ended with an exit code.
+func mayRestart(spec *corev1.PodSpec, containers []corev1.Container) func(name string, exitCode int32) bool {
+	restartsAll := func(c corev1.Container) bool {
+		return slices.ContainsFunc(c.RestartPolicyRules, func(rule corev1.ContainerRestartRule) bool {
+			return rule.Action == corev1.ContainerRestartRuleActionRestartAllContainers
+		})
+	}
+	return func(name string, exitCode int32) bool {
+		if spec.RestartPolicy == corev1.RestartPolicyAlways ||
+			slices.ContainsFunc(spec.Containers, restartsAll) || slices.ContainsFunc(spec.InitContainers, restartsAll) {
+			return true
+		}
+		i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == name })
+		if i < 0 {
+			return true
+		}
+		for _, rule := range containers[i].RestartPolicyRules {
+			if on := rule.ExitCodes; on != nil && slices.Contains(on.Values, exitCode) == (on.Operator == corev1.ContainerRestartRuleOnExitCodesOpIn) {
+				return true
+			}
+		}
+		policy := ptr.Deref(containers[i].RestartPolicy, corev1.ContainerRestartPolicy(spec.RestartPolicy))
+		return policy == corev1.ContainerRestartPolicyAlways || policy == corev1.ContainerRestartPolicyOnFailure && exitCode != 0
+	}
+}

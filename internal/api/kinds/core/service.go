@@ -1,0 +1,153 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/yawl-dev/yawl/internal/api/kind"
+	"github.com/yawl-dev/yawl/internal/api/kinds/workload"
+	"github.com/yawl-dev/yawl/internal/api/rules"
+)
+
+// Service gives a set of pods one address. The server allocates its addresses
+// and node ports after PrepareCreate or PrepareUpdate, and before validation.
+var Service = kind.Kind[*corev1.Service]{
+	Resource: "services", Namespaced: true, ShortNames: []string{"svc"}, Categories: workload.All(),
+	Name: validation.NameIsDNSLabel, CreateOnUpdate: true, ReturnDeleted: true,
+
+	Default: defaultService,
+	PrepareCreate: func(_ context.Context, s *corev1.Service) {
+		if s.Spec.ClusterIP != "" && len(s.Spec.ClusterIPs) == 0 {
+			s.Spec.ClusterIPs = []string{s.Spec.ClusterIP}
+		}
+	},
+	PrepareUpdate:  prepareServiceUpdate,
+	Validate:       rules.Of(validateService),
+	ValidateUpdate: rules.OfUpdate(validateServiceUpdate),
+	Warnings:       serviceWarnings,
+	Status:         &kind.Status[*corev1.Service]{Validate: rules.OfUpdate(validateServiceStatus)},
+	Columns: []kind.Column[*corev1.Service]{
+		kind.NameColumn[*corev1.Service](),
+		kind.Text("Type", func(s *corev1.Service) string { return string(s.Spec.Type) }),
+		kind.Text("Cluster-IP", func(s *corev1.Service) string { return kind.OrNone(s.Spec.ClusterIP) }),
+		kind.Text("External-IP", serviceExternalCell),
+		kind.Text("Port(s)", servicePortsCell),
+		kind.AgeColumn[*corev1.Service](),
+		kind.Text("Selector", func(s *corev1.Service) string { return labels.FormatLabels(s.Spec.Selector) }).Wide(),
+	},
+	Fields: map[string]func(*corev1.Service) string{
+		"spec.clusterIP": func(s *corev1.Service) string { return s.Spec.ClusterIP },
+		"spec.type":      func(s *corev1.Service) string { return string(s.Spec.Type) },
+	},
+}
+
+// Which fields a Service has depends on these.
+
+func isHeadless(s *corev1.Service) bool { return s.Spec.ClusterIP == corev1.ClusterIPNone }
+
+func isAlias(s *corev1.Service) bool { return s.Spec.Type == corev1.ServiceTypeExternalName }
+
+func isBalanced(s *corev1.Service) bool { return s.Spec.Type == corev1.ServiceTypeLoadBalancer }
+
+func hasNodePorts(s *corev1.Service) bool {
+	return isBalanced(s) || s.Spec.Type == corev1.ServiceTypeNodePort
+}
+
+func isExternal(s *corev1.Service) bool {
+	return hasNodePorts(s) || s.Spec.Type == corev1.ServiceTypeClusterIP && len(s.Spec.ExternalIPs) > 0
+}
+
+func hasHealthCheck(s *corev1.Service) bool {
+	return isBalanced(s) && s.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
+}
+
+func defaultService(s *corev1.Service) {
+	spec := &s.Spec
+	rules.Default(&spec.Type, corev1.ServiceTypeClusterIP)
+	rules.Default(&spec.SessionAffinity, corev1.ServiceAffinityNone)
+	switch spec.SessionAffinity {
+	case corev1.ServiceAffinityNone:
+		spec.SessionAffinityConfig = nil
+	case corev1.ServiceAffinityClientIP:
+		config := rules.DefaultPtr(&spec.SessionAffinityConfig, corev1.SessionAffinityConfig{})
+		clientIP := rules.DefaultPtr(&config.ClientIP, corev1.ClientIPConfig{})
+		rules.DefaultPtr(&clientIP.TimeoutSeconds, corev1.DefaultClientIPServiceAffinitySeconds)
+	}
+	for i := range spec.Ports {
+		port := &spec.Ports[i]
+		rules.Default(&port.Protocol, corev1.ProtocolTCP)
+		if port.TargetPort == intstr.FromInt32(0) || port.TargetPort == intstr.FromString("") {
+			port.TargetPort = intstr.FromInt32(port.Port)
+		}
+	}
+	if isExternal(s) {
+		rules.Default(&spec.ExternalTrafficPolicy, corev1.ServiceExternalTrafficPolicyCluster)
+	}
+	if isAlias(s) {
+		spec.InternalTrafficPolicy = nil
+	} else {
+		rules.DefaultPtr(&spec.InternalTrafficPolicy, corev1.ServiceInternalTrafficPolicyCluster)
+	}
+	if isBalanced(s) {
+		rules.DefaultPtr(&spec.AllocateLoadBalancerNodePorts, true)
+		for i, ingress := range s.Status.LoadBalancer.Ingress {
+			if ingress.IP != "" {
+				rules.DefaultPtr(&s.Status.LoadBalancer.Ingress[i].IPMode, corev1.LoadBalancerIPModeVIP)
+			}
+		}
+	}
+}
+
+func serviceExternalCell(s *corev1.Service) string {
+	if isAlias(s) {
+		return s.Spec.ExternalName
+	}
+	if !isBalanced(s) {
+		return kind.OrNone(strings.Join(s.Spec.ExternalIPs, ","))
+	}
+	var balancers []string
+	for _, ingress := range s.Status.LoadBalancer.Ingress {
+		if address := cmp.Or(ingress.IP, ingress.Hostname); address != "" {
+			balancers = append(balancers, address)
+		}
+	}
+	slices.Sort(balancers)
+	return cmp.Or(strings.Join(append(slices.Compact(balancers), s.Spec.ExternalIPs...), ","), "<pending>")
+}
+
+func servicePortsCell(s *corev1.Service) string {
+	cells := make([]string, len(s.Spec.Ports))
+	for i, p := range s.Spec.Ports {
+		if p.NodePort > 0 {
+			cells[i] = fmt.Sprintf("%d:%d/%s", p.Port, p.NodePort, p.Protocol)
+		} else {
+			cells[i] = fmt.Sprintf("%d/%s", p.Port, p.Protocol)
+		}
+	}
+	return kind.OrNone(strings.Join(cells, ","))
+}
+
+func serviceWarnings(s *corev1.Service) []string {
+	var warnings []string
+	warn := func(applies bool, text string) {
+		if applies {
+			warnings = append(warnings, text)
+		}
+	}
+	_, hints := s.Annotations[corev1.DeprecatedAnnotationTopologyAwareHints]
+	warn(hints, "annotation "+corev1.DeprecatedAnnotationTopologyAwareHints+" is deprecated, please use "+corev1.AnnotationTopologyMode+" instead")
+	warn(isHeadless(s) && s.Spec.LoadBalancerIP != "", "spec.loadBalancerIP is ignored for headless services")
+	warn(isHeadless(s) && len(s.Spec.ExternalIPs) > 0, "spec.externalIPs is ignored for headless services")
+	warn(isHeadless(s) && s.Spec.SessionAffinity != corev1.ServiceAffinityNone, "spec.SessionAffinity is ignored for headless services")
+	warn(isAlias(s) && len(s.Spec.ExternalIPs) > 0, `spec.externalIPs is ignored when spec.type is "ExternalName"`)
+	warn(!isAlias(s) && s.Spec.ExternalName != "", `spec.externalName is ignored when spec.type is not "ExternalName"`)
+	return warnings
+}

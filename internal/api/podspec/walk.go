@@ -1,0 +1,118 @@
+package podspec
+
+import (
+	"iter"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/yawl-dev/yawl/internal/api/rules"
+)
+
+// A containerList is the name of one of a pod's three lists of containers.
+type containerList string
+
+const (
+	initContainers      containerList = "initContainers"
+	mainContainers      containerList = "containers"
+	ephemeralContainers containerList = "ephemeralContainers"
+)
+
+// A position says where in a spec a container is.
+type position struct {
+	list  containerList
+	index int
+}
+
+func (p position) in(spec rules.At) rules.At { return spec.Child(string(p.list)).Index(p.index) }
+
+func (p position) below(spec *field.Path) *field.Path {
+	return spec.Child(string(p.list)).Index(p.index)
+}
+
+func containers(spec *corev1.PodSpec) iter.Seq2[position, *corev1.Container] {
+	return func(yield func(position, *corev1.Container) bool) {
+		for i := range spec.InitContainers {
+			if !yield(position{initContainers, i}, &spec.InitContainers[i]) {
+				return
+			}
+		}
+		for i := range spec.Containers {
+			if !yield(position{mainContainers, i}, &spec.Containers[i]) {
+				return
+			}
+		}
+		for i := range spec.EphemeralContainers {
+			c := (*corev1.Container)(&spec.EphemeralContainers[i].EphemeralContainerCommon)
+			if !yield(position{ephemeralContainers, i}, c) {
+				return
+			}
+		}
+	}
+}
+
+// A slot is an optional field with its name.
+type slot[T any] struct {
+	name  string
+	value *T
+}
+
+func filled[T any](slots ...slot[T]) iter.Seq2[string, *T] {
+	return func(yield func(string, *T) bool) {
+		for _, s := range slots {
+			if s.value != nil && !yield(s.name, s.value) {
+				return
+			}
+		}
+	}
+}
+
+func probes(c *corev1.Container) iter.Seq2[string, *corev1.Probe] {
+	type probe = slot[corev1.Probe]
+	return filled(probe{"livenessProbe", c.LivenessProbe}, probe{"readinessProbe", c.ReadinessProbe}, probe{"startupProbe", c.StartupProbe})
+}
+
+func hooks(c *corev1.Container) iter.Seq2[string, *corev1.LifecycleHandler] {
+	type hook = slot[corev1.LifecycleHandler]
+	var lifecycle corev1.Lifecycle
+	if c.Lifecycle != nil {
+		lifecycle = *c.Lifecycle
+	}
+	return filled(hook{"postStart", lifecycle.PostStart}, hook{"preStop", lifecycle.PreStop})
+}
+
+func httpGets(c *corev1.Container) iter.Seq[*corev1.HTTPGetAction] {
+	return func(yield func(*corev1.HTTPGetAction) bool) {
+		for _, p := range probes(c) {
+			if p.HTTPGet != nil && !yield(p.HTTPGet) {
+				return
+			}
+		}
+		for _, h := range hooks(c) {
+			if h.HTTPGet != nil && !yield(h.HTTPGet) {
+				return
+			}
+		}
+	}
+}
+
+func downwardFiles(v *corev1.VolumeSource) iter.Seq[*corev1.DownwardAPIVolumeFile] {
+	return func(yield func(*corev1.DownwardAPIVolumeFile) bool) {
+		each := func(files []corev1.DownwardAPIVolumeFile) bool {
+			for i := range files {
+				if !yield(&files[i]) {
+					return false
+				}
+			}
+			return true
+		}
+		if v.DownwardAPI != nil && !each(v.DownwardAPI.Items) || v.Projected == nil {
+			return
+		}
+		for _, source := range v.Projected.Sources {
+			if source.DownwardAPI != nil && !each(source.DownwardAPI.Items) {
+				return
+			}
+		}
+	}
+}
