@@ -6,9 +6,12 @@ import (
 
 	"github.com/yawl-dev/yawl/internal/api/kind"
 	"github.com/yawl-dev/yawl/internal/api/kinds/admissionregistration"
+	"github.com/yawl-dev/yawl/internal/api/kinds/apps"
 	"github.com/yawl-dev/yawl/internal/api/kinds/autoscaling"
+	"github.com/yawl-dev/yawl/internal/api/kinds/batch"
 	"github.com/yawl-dev/yawl/internal/api/kinds/certificates"
 	"github.com/yawl-dev/yawl/internal/api/kinds/coordination"
+	"github.com/yawl-dev/yawl/internal/api/kinds/core"
 	"github.com/yawl-dev/yawl/internal/api/kinds/discovery"
 	"github.com/yawl-dev/yawl/internal/api/kinds/flowcontrol"
 	"github.com/yawl-dev/yawl/internal/api/kinds/networking"
@@ -25,9 +28,12 @@ import (
 func All() []kind.Any {
 	return slices.Concat(
 		admissionregistration.Kinds,
+		apps.Kinds,
 		autoscaling.Kinds,
+		batch.Kinds,
 		certificates.Kinds,
 		coordination.Kinds,
+		core.Kinds,
 		discovery.Kinds,
 		flowcontrol.Kinds,
 		networking.Kinds,
