@@ -11,6 +11,7 @@ import (
 	"github.com/yawl-dev/yawl/internal/controller/deployment"
 	"github.com/yawl-dev/yawl/internal/controller/disruption"
 	"github.com/yawl-dev/yawl/internal/controller/job"
+	"github.com/yawl-dev/yawl/internal/controller/podcidr"
 	"github.com/yawl-dev/yawl/internal/controller/replicaset"
 	"github.com/yawl-dev/yawl/internal/controller/roleaggregation"
 	"github.com/yawl-dev/yawl/internal/controller/rootca"
@@ -51,6 +52,7 @@ func All(config Config) []Controller {
 		{"scheduler", scheduler.New},
 
 		// Network
+		{"podcidr", func(env *kube.Env) component.Runner { return podcidr.New(env, config.PodCIDR) }},
 
 		// Accounts and policy
 		{"serviceaccount", func(env *kube.Env) component.Runner { return serviceaccount.New(env, config.Keys) }},

@@ -1,0 +1,78 @@
+//go:build linux
+
+// Package firewall deals with the rules that others have put on the host.
+//
+// A packet must pass every table, so an accept in yawl's cannot undo a drop in
+// another. Docker sets iptables' FORWARD chain to drop, and there yawl appends
+// rules for its links, behind any that the administrator wrote. Every other
+// firewall is somebody's decision: it is reported, and left alone.
+package firewall
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// A filter is another program's chain on a hook that pods' packets pass.
+type filter struct {
+	// name is how its owner would refer to it.
+	name string
+	// forward is false for a chain that filters what is sent to the host itself.
+	forward bool
+	// rules ends with the chain's policy.
+	rules []effect
+	// advice says how to let pods through.
+	advice string
+}
+
+// An effect is what a rule means for pods.
+type effect int
+
+const (
+	unrelated effect = iota
+	// considers is a rule that names yawl's links, or calls chains that may. Its author has thought of pods.
+	considers
+	dropsAll
+)
+
+func (f filter) blocks() bool {
+	for _, e := range f.rules {
+		if e != unrelated {
+			return e == dropsAll
+		}
+	}
+	return false
+}
+
+// Admit lets pods through iptables' FORWARD chain, in both its variants.
+// It returns a sentence about each firewall that still stands in their way.
+func Admit() (blocked []string, err error) {
+	modern, err1 := admitNftables()
+	legacy, err2 := admitLegacy()
+	for _, f := range append(modern, legacy...) {
+		if !f.blocks() {
+			continue
+		}
+		what := "reaching DNS and the API server on this host"
+		if f.forward {
+			what = "reaching each other and the outside"
+		}
+		blocked = append(blocked, fmt.Sprintf("the host's firewall (%s) drops by default and has no rule for pods, which keeps them from %s: %s", f.name, what, f.advice))
+	}
+	return blocked, errors.Join(err1, err2)
+}
+
+// Withdraw removes the rules that Admit added.
+func Withdraw() error { return errors.Join(withdrawNftables(), withdrawLegacy()) }
+
+func iptablesAdvice(program, chain string, usesUFW bool) string {
+	switch {
+	case usesUFW:
+		return "run `ufw allow in on yawl+`"
+	case strings.EqualFold(chain, "forward"):
+		return fmt.Sprintf("run `%[1]s -I FORWARD -i yawl+ -j ACCEPT` and `%[1]s -I FORWARD -o yawl+ -j ACCEPT`", program)
+	default:
+		return fmt.Sprintf("run `%s -I INPUT -i yawl+ -j ACCEPT`", program)
+	}
+}

@@ -1,0 +1,162 @@
+//go:build linux
+
+package firewall
+
+import (
+	"bytes"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/google/nftables"
+	"github.com/google/nftables/expr"
+
+	"github.com/yawl-dev/yawl/internal/network/link"
+	"github.com/yawl-dev/yawl/internal/network/nft"
+)
+
+// admissions are spelled exactly as iptables would spell them. It refuses to work on a chain with a rule it cannot read.
+func admissions() []nft.Rule {
+	return []nft.Rule{
+		{nft.From(link.Prefix), nft.Count(), nft.Accept()},
+		{nft.To(link.Prefix), nft.Count(), nft.Accept()},
+	}
+}
+
+// is ignores the counter, and so knows a rule that has been through iptables-save and back.
+func is(rule *nftables.Rule, admission nft.Rule) bool {
+	return slices.EqualFunc(rule.Exprs, admission.Exprs(), func(have, want expr.Any) bool {
+		_, counter := have.(*expr.Counter)
+		return counter || reflect.DeepEqual(have, want)
+	})
+}
+
+func isIptables(c *nftables.Chain) bool {
+	return c.Table.Family == nftables.TableFamilyIPv4 && c.Table.Name == "filter" && (c.Name == "FORWARD" || c.Name == "INPUT")
+}
+
+func isIptablesForward(c *nftables.Chain) bool { return isIptables(c) && c.Name == "FORWARD" }
+
+// foreignChains lists the chains of other tables that can see IPv4.
+func foreignChains(conn *nftables.Conn) ([]*nftables.Chain, error) {
+	chains, err := conn.ListChains()
+	if err != nil {
+		return nil, fmt.Errorf("list the host's firewall chains: %w", err)
+	}
+	return slices.DeleteFunc(chains, func(c *nftables.Chain) bool {
+		return c.Table.Name == nft.TableName || c.Table.Family != nftables.TableFamilyIPv4 && c.Table.Family != nftables.TableFamilyINet
+	}), nil
+}
+
+func admitNftables() ([]filter, error) {
+	conn := new(nftables.Conn)
+	chains, err := foreignChains(conn)
+	if err != nil {
+		return nil, err
+	}
+	var filters []filter
+	for _, c := range chains {
+		if c.Hooknum == nil || *c.Hooknum != *nftables.ChainHookForward && *c.Hooknum != *nftables.ChainHookInput {
+			continue
+		}
+		rules, err := conn.GetRules(c.Table, c)
+		if err != nil {
+			return nil, fmt.Errorf("read firewall chain %s: %w", c.Name, err)
+		}
+		for _, admission := range admissions() {
+			if isIptablesForward(c) && !slices.ContainsFunc(rules, func(r *nftables.Rule) bool { return is(r, admission) }) {
+				rules = append(rules, conn.AddRule(&nftables.Rule{Table: c.Table, Chain: c, Exprs: admission.Exprs()}))
+			}
+		}
+		siblings := slices.DeleteFunc(slices.Clone(chains), func(s *nftables.Chain) bool { return *s.Table != *c.Table || s.Hooknum != nil })
+		if f := describe(c, rules, siblings); f.blocks() && !anyConsiders(conn, siblings) {
+			filters = append(filters, f)
+		}
+	}
+	if err := conn.Flush(); err != nil {
+		return filters, fmt.Errorf("let pods through iptables' FORWARD chain: %w", err)
+	}
+	return filters, nil
+}
+
+func describe(c *nftables.Chain, rules []*nftables.Rule, siblings []*nftables.Chain) filter {
+	f := filter{forward: *c.Hooknum == *nftables.ChainHookForward}
+	for _, rule := range rules {
+		f.rules = append(f.rules, effectOf(rule))
+	}
+	if c.Policy != nil && *c.Policy == nftables.ChainPolicyDrop {
+		f.rules = append(f.rules, dropsAll)
+	}
+	family := "inet"
+	if c.Table.Family == nftables.TableFamilyIPv4 {
+		family = "ip"
+	}
+	switch {
+	case isIptables(c):
+		f.name = "iptables chain " + c.Name
+		f.advice = iptablesAdvice("iptables", c.Name, slices.ContainsFunc(siblings, func(s *nftables.Chain) bool { return strings.HasPrefix(s.Name, "ufw-") }))
+	case c.Table.Name == "firewalld":
+		f.name, f.advice = "firewalld", "run `firewall-cmd --zone=trusted --add-interface=yawl+`"
+	default:
+		f.name = fmt.Sprintf("nftables chain %s %s %s", family, c.Table.Name, c.Name)
+		if f.advice = "add `iifname \"yawl*\" accept` to it"; f.forward {
+			f.advice += ", and the same for oifname"
+		}
+	}
+	return f
+}
+
+func anyConsiders(conn *nftables.Conn, chains []*nftables.Chain) bool {
+	return slices.ContainsFunc(chains, func(c *nftables.Chain) bool {
+		rules, _ := conn.GetRules(c.Table, c) // a chain that cannot be read vouches for nothing
+		return slices.ContainsFunc(rules, func(r *nftables.Rule) bool { return effectOf(r) == considers })
+	})
+}
+
+func effectOf(rule *nftables.Rule) effect {
+	drops, conditional := false, false
+	for _, e := range rule.Exprs {
+		switch e := e.(type) {
+		case *expr.Counter, *expr.Log:
+		case *expr.Reject:
+			drops = true
+		case *expr.Target:
+			drops = e.Name == "REJECT"
+		case *expr.Verdict:
+			drops = e.Kind == expr.VerdictDrop
+		case *expr.Cmp:
+			if bytes.HasPrefix(e.Data, []byte(link.Prefix)) {
+				return considers
+			}
+			conditional = true
+		default:
+			conditional = true
+		}
+	}
+	if drops && !conditional {
+		return dropsAll
+	}
+	return unrelated
+}
+
+func withdrawNftables() error {
+	conn := new(nftables.Conn)
+	chains, err := foreignChains(conn)
+	i := slices.IndexFunc(chains, isIptablesForward)
+	if i < 0 {
+		return err
+	}
+	rules, err := conn.GetRules(chains[i].Table, chains[i])
+	if err != nil {
+		return err
+	}
+	for _, rule := range rules {
+		if slices.ContainsFunc(admissions(), func(a nft.Rule) bool { return is(rule, a) }) {
+			if err := conn.DelRule(rule); err != nil {
+				return err
+			}
+		}
+	}
+	return conn.Flush()
+}

@@ -1,0 +1,102 @@
+//go:build linux
+
+package link
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+
+	"github.com/vishvananda/netlink"
+
+	"github.com/yawl-dev/yawl/internal/network/namespace"
+)
+
+const podLinkName = "eth0"
+
+// A Pod is a network namespace with an address, wired to the host.
+type Pod struct {
+	NetNS string
+	IP    netip.Addr
+}
+
+func (p Pod) hostName() string { return fmt.Sprintf("%s%x", PodPrefix, p.IP.AsSlice()) }
+
+// Connected reports whether Connect has finished, and not been undone.
+func (p Pod) Connected() bool { return namespace.Exists(p.NetNS) }
+
+// Connect makes the namespace and its link.
+func (p Pod) Connect(gateway netip.Addr, mtu int) error {
+	// An attempt that was cut short may have left its link.
+	if err := remove(p.hostName()); err != nil {
+		return err
+	}
+	return namespace.Create(p.NetNS, func(host *os.File) error {
+		// Each end is born in its own namespace: moving one would wait for an RCU grace period.
+		eth0 := netlink.NewVeth(netlink.NewLinkAttrs())
+		eth0.Name, eth0.HardwareAddr = podLinkName, hardwareAddr(podEnd, p.IP)
+		eth0.PeerName, eth0.PeerHardwareAddr = p.hostName(), hardwareAddr(hostEnd, p.IP)
+		eth0.PeerNamespace = netlink.NsFd(host.Fd())
+		eth0.MTU, eth0.NumTxQueues, eth0.NumRxQueues = mtu, 1, 1 // or there is a queue for every CPU
+		if err := add(eth0); err != nil {
+			return err
+		}
+		const loopbackIndex = 1
+		onHost := fmt.Sprint("/proc/self/fd/", host.Fd())
+		return errors.Join(
+			netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: loopbackIndex}}),
+			netlink.LinkSetUp(eth0),
+			netlink.AddrAdd(eth0, &netlink.Addr{IPNet: single(p.IP)}),
+			netlink.NeighSet(neighbour(eth0, gateway, eth0.PeerHardwareAddr)),
+			netlink.RouteAdd(&netlink.Route{LinkIndex: eth0.Index, Dst: single(gateway), Scope: netlink.SCOPE_LINK}),
+			netlink.RouteAdd(&netlink.Route{LinkIndex: eth0.Index, Gw: gateway.AsSlice()}),
+			namespace.Do(onHost, func() error { return p.configureHostEnd(gateway) }),
+			settle(podLinkName),
+		)
+	})
+}
+
+// settle makes the kernel act on a link's carrier now, as it does before it answers a query.
+// Until then the link would drop what it is given to send.
+func settle(name string) error {
+	_, err := netlink.LinkByName(name)
+	return err
+}
+
+func (p Pod) configureHostEnd(gateway netip.Addr) error {
+	end, err := netlink.LinkByName(p.hostName())
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		tune(p.hostName()),
+		netlink.LinkSetUp(end),
+		netlink.NeighSet(neighbour(end, p.IP, hardwareAddr(podEnd, p.IP))),
+		netlink.RouteReplace(&netlink.Route{LinkIndex: end.Attrs().Index, Dst: single(p.IP), Src: gateway.AsSlice(), Scope: netlink.SCOPE_LINK}),
+		settle(p.hostName()),
+	)
+}
+
+// SetMTU changes both ends of a connected pod's link.
+func (p Pod) SetMTU(mtu int) error {
+	set := func(name string) error {
+		link, err := find(name)
+		if link == nil || link.Attrs().MTU == mtu {
+			return err
+		}
+		return netlink.LinkSetMTU(link, mtu)
+	}
+	return errors.Join(set(p.hostName()), namespace.Do(p.NetNS, func() error { return set(podLinkName) }))
+}
+
+// Disconnect undoes Connect. The link is deleted outright, because a process
+// left in the namespace would keep it and the address in use.
+func (p Pod) Disconnect() error {
+	if p.Connected() {
+		if err := remove(p.hostName()); err != nil {
+			return err
+		}
+	}
+	return namespace.Remove(p.NetNS)
+}

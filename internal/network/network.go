@@ -1,0 +1,231 @@
+//go:build linux
+
+// Package network is a node's network: addresses and links for pods, Services,
+// DNS, policy, and the tunnel to other nodes.
+//
+// All of it but DNS is state in the kernel, which keeps working while no yawl
+// process runs. Run brings that state in line with the API, and only Teardown removes it.
+package network
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/yawl-dev/yawl/internal/component"
+	"github.com/yawl-dev/yawl/internal/kube"
+	"github.com/yawl-dev/yawl/internal/network/dns"
+	"github.com/yawl-dev/yawl/internal/network/link"
+	"github.com/yawl-dev/yawl/internal/network/nft"
+	"github.com/yawl-dev/yawl/internal/network/pods"
+	"github.com/yawl-dev/yawl/internal/network/policy"
+	"github.com/yawl-dev/yawl/internal/network/proxy"
+	"github.com/yawl-dev/yawl/internal/network/resolv"
+	"github.com/yawl-dev/yawl/internal/reconcile"
+)
+
+// Config describes one node's network.
+type Config struct {
+	NodeName string
+	// Dir holds its state. It is a directory within the data directory.
+	Dir string
+	// PodCIDR and ServiceCIDR are the whole cluster's.
+	PodCIDR, ServiceCIDR netip.Prefix
+}
+
+// A Network is a component.Runner. It is ready once its Node has a range of pod addresses.
+type Network struct {
+	config Config
+	log    *slog.Logger
+	loop   *reconcile.Loop[task]
+
+	nodes     kube.Cache[*corev1.Node]
+	services  kube.Cache[*corev1.Service]
+	slicesOf  func(kube.Key) []*discoveryv1.EndpointSlice
+	podLabels kube.Cache[*metav1.PartialObjectMetadata]
+	policies  kube.Cache[*corev1.ConfigMap]
+	zone      *dns.Zone
+
+	leases    *pods.Leases
+	leasesErr error
+	table     *nft.Table
+	flows     proxy.Flows
+
+	// nodeChanged wakes Run while it waits for a range.
+	nodeChanged chan struct{}
+	// up is closed once node and status are set, and the kernel has its first rules.
+	up     chan struct{}
+	node   proxy.Node
+	status *component.Status
+
+	// wiring is held for reading while one pod is attached or detached, and for writing to change them all.
+	wiring  sync.RWMutex
+	running bool
+	mtu     int
+
+	mu            sync.Mutex
+	staleServices map[kube.Key]bool
+	document      policy.Document
+	problems      [taskCount]error
+
+	// Only tasks use this, and they run one at a time.
+	healthChecks proxy.HealthChecks
+}
+
+// New reads the state in config.Dir, and changes nothing on the host.
+func New(env *kube.Env, config Config) *Network {
+	config.Dir = canonical(config.Dir)
+	n := &Network{
+		config:        config,
+		table:         nft.NewTable(),
+		nodeChanged:   make(chan struct{}, 1),
+		up:            make(chan struct{}),
+		staleServices: map[kube.Key]bool{},
+		node: proxy.Node{
+			Name: config.NodeName, Pods: config.PodCIDR, Services: config.ServiceCIDR, DNS: resolv.ClusterDNS(config.ServiceCIDR),
+		},
+	}
+	n.leases, n.leasesErr = pods.Open(filepath.Join(config.Dir, podsDir))
+	n.watchAPI(env)
+	return n
+}
+
+// Run implements component.Runner.
+func (n *Network) Run(ctx context.Context, status *component.Status) error {
+	if n.leasesErr != nil {
+		return n.leasesErr
+	}
+	lock, err := claimHost(n.config)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	defer n.table.Close()
+	defer n.healthChecks.Close()
+
+	n.status = status
+	helpers := component.NewGroup()
+	err = helpers.Start(ctx,
+		component.Component{Name: "caches", Runner: n.loop},
+		component.Component{Name: "host watch", Runner: component.Func(n.watchHost)})
+	if err == nil {
+		err = n.serve(ctx, helpers.Failed())
+	}
+	if failure := helpers.Stop(); failure != nil {
+		return failure
+	}
+	return err
+}
+
+func (n *Network) serve(ctx context.Context, failed <-chan struct{}) error {
+	for !n.ownRange().IsValid() {
+		n.status.Waiting(fmt.Errorf("waiting for Node %s to have a range of pod addresses", n.config.NodeName))
+		select {
+		case <-n.nodeChanged:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+	n.node.Range = n.ownRange()
+	if !n.config.PodCIDR.Contains(n.node.Range.Addr()) {
+		return fmt.Errorf("the pods of Node %s have addresses in %s, outside %s: pass the --pod-cidr that this cluster was made with", n.config.NodeName, n.node.Range, n.config.PodCIDR)
+	}
+	gateway := link.Gateway(n.node.Range)
+	if err := link.Configure(n.config.Dir, gateway, n.config.PodCIDR, n.config.ServiceCIDR); err != nil {
+		return err
+	}
+	names, err := dns.Start(gateway, dns.Config{Zone: n.zone, Pods: n.config.PodCIDR, Services: n.config.ServiceCIDR, Resolvers: n.hostResolvers, Log: n.log})
+	if err != nil {
+		return err
+	}
+	defer names.Close()
+	if err := n.writeFirstRules(names); err != nil {
+		return err
+	}
+	defer func() {
+		n.wiring.Lock()
+		defer n.wiring.Unlock()
+		n.running = false
+	}()
+
+	// The first pod must find the right MTU and an open FORWARD chain. Failures are retried by the loop.
+	n.setProblem(routeNodes, n.routeNodes())
+	n.setProblem(checkHost, n.checkHost())
+	n.status.Ready()
+	n.report()
+	close(n.up)
+	for t := range taskCount {
+		n.loop.Add(t)
+	}
+	select {
+	case <-ctx.Done():
+	case <-failed:
+	}
+	return nil
+}
+
+// writeFirstRules replaces an earlier process's rules in one step, so that a restart drops no packet and opens no gap.
+func (n *Network) writeFirstRules(names *dns.Server) error {
+	n.wiring.Lock()
+	defer n.wiring.Unlock()
+	n.table.Put("base", proxy.Base(n.node))
+	n.put("system/dns", proxy.PlanResolver(n.node, names.UDP, names.TCP)) // named to yield to "service/…"
+	for _, lease := range n.leases.All() {
+		if n.node.Range.Contains(lease.IP) {
+			n.putHostPorts(lease.IP, lease.Ports)
+		} else if err := errors.Join(n.leases.Link(lease).Disconnect(), n.leases.Release(lease.UID)); err != nil {
+			return err
+		}
+	}
+	n.planStaleServices()
+	n.putTunnelGuard(n.peers())
+	n.setProblem(enforcePolicy, n.readPolicies())
+	n.putPolicy()
+	n.running = true
+	return n.table.Commit()
+}
+
+func (n *Network) put(name string, plan proxy.Plan) {
+	n.table.Put(name, plan.Rules)
+	n.flows.Put(name, plan)
+}
+
+func (n *Network) commit() error { return n.flows.DropStale(n.table.Commit) }
+
+func (n *Network) hostResolvers() ([]netip.AddrPort, error) {
+	host, err := resolv.Host()
+	var resolvers []netip.AddrPort
+	for _, server := range host.Servers {
+		// A host that lists cluster DNS, to look up Services, must not send it in a circle.
+		if addr, err := netip.ParseAddr(server); err == nil && addr != n.node.DNS {
+			resolvers = append(resolvers, netip.AddrPortFrom(addr, 53))
+		}
+	}
+	return resolvers, err
+}
+
+func (n *Network) setProblem(t task, problem error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.problems[t] = problem
+}
+
+// report shows every task's problem in `yawl status`.
+func (n *Network) report() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if all := errors.Join(n.problems[:]...); all != nil {
+		n.status.Waiting(errors.New(strings.ReplaceAll(all.Error(), "\n", "; ")))
+	} else {
+		n.status.Waiting(nil)
+	}
+}

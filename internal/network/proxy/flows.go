@@ -1,0 +1,112 @@
+//go:build linux
+
+package proxy
+
+import (
+	"fmt"
+	"maps"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Flows drops UDP flows that lead to an endpoint which has gone. UDP has no
+// close, so a client that keeps sending would keep its old translation forever.
+// The zero value is ready, and safe for concurrent use.
+type Flows struct {
+	mu sync.Mutex
+	// allowed has the targets of each frontend, by the name of each plan that serves it.
+	allowed map[Frontend]map[string][]netip.AddrPort
+	plans   map[string][]Frontend
+	changed map[Frontend]bool
+}
+
+// Put notes the plan that now goes by name.
+func (f *Flows) Put(name string, plan Plan) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.allowed == nil {
+		f.allowed, f.plans, f.changed = map[Frontend]map[string][]netip.AddrPort{}, map[string][]Frontend{}, map[Frontend]bool{}
+	}
+	for _, frontend := range f.plans[name] {
+		if _, kept := plan.UDP[frontend]; !kept {
+			f.changed[frontend] = true
+			if delete(f.allowed[frontend], name); len(f.allowed[frontend]) == 0 {
+				delete(f.allowed, frontend)
+			}
+		}
+	}
+	for frontend, targets := range plan.UDP {
+		if f.allowed[frontend] == nil {
+			f.allowed[frontend] = map[string][]netip.AddrPort{}
+		}
+		if old, known := f.allowed[frontend][name]; !known || !slices.Equal(old, targets) {
+			f.changed[frontend] = true
+		}
+		f.allowed[frontend][name] = targets
+	}
+	if f.plans[name] = slices.Collect(maps.Keys(plan.UDP)); len(plan.UDP) == 0 {
+		delete(f.plans, name)
+	}
+}
+
+// DropStale calls commit, and then drops the flows that the committed plans no longer allow.
+// In the other order, the next packet would bring a flow back under the old rules.
+func (f *Flows) DropStale(commit func() error) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if err := commit(); err != nil || len(f.changed) == 0 {
+		return err
+	}
+	own, err := net.InterfaceAddrs()
+	if err != nil {
+		return err
+	}
+	if _, err := netlink.ConntrackDeleteFilters(netlink.ConntrackTable, unix.AF_INET, staleFilter{f, own}); err != nil {
+		return fmt.Errorf("drop stale UDP flows: %w", err)
+	}
+	clear(f.changed)
+	return nil
+}
+
+type staleFilter struct {
+	*Flows
+	own []net.Addr
+}
+
+func (s staleFilter) MatchConntrackFlow(flow *netlink.ConntrackFlow) bool {
+	if flow.Forward.Protocol != unix.IPPROTO_UDP {
+		return false
+	}
+	frontend := Frontend{toAddr(flow.Forward.DstIP), corev1.ProtocolUDP, flow.Forward.DstPort}
+	if !s.changed[frontend] {
+		frontend.Addr = netip.Addr{}
+		if !s.changed[frontend] || !s.isOwn(flow.Forward.DstIP) {
+			return false
+		}
+	}
+	target := netip.AddrPortFrom(toAddr(flow.Reverse.SrcIP), flow.Reverse.SrcPort)
+	for _, targets := range s.allowed[frontend] {
+		if slices.Contains(targets, target) {
+			return false
+		}
+	}
+	return true
+}
+
+func (s staleFilter) isOwn(ip net.IP) bool {
+	return ip.IsLoopback() || slices.ContainsFunc(s.own, func(a net.Addr) bool {
+		n, ok := a.(*net.IPNet)
+		return ok && n.IP.Equal(ip)
+	})
+}
+
+func toAddr(ip net.IP) netip.Addr {
+	addr, _ := netip.AddrFromSlice(ip)
+	return addr.Unmap()
+}

@@ -1,0 +1,184 @@
+//go:build linux
+
+package network
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata/metadatainformer"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/yawl-dev/yawl/internal/kube"
+	"github.com/yawl-dev/yawl/internal/network/dns"
+	"github.com/yawl-dev/yawl/internal/network/firewall"
+	"github.com/yawl-dev/yawl/internal/network/policy"
+	"github.com/yawl-dev/yawl/internal/network/proxy"
+	"github.com/yawl-dev/yawl/internal/reconcile"
+)
+
+// A task is one thing that the network keeps true. Changes that arrive while it
+// runs are gathered into its next run, and so into one transaction.
+type task int
+
+const (
+	syncServices task = iota
+	serveHealthChecks
+	enforcePolicy
+	routeNodes
+	checkHost
+	taskCount
+)
+
+func (t task) String() string {
+	return [...]string{"services", "health checks", "policy", "nodes", "host"}[t]
+}
+
+// blockedError marks a problem that only the host's owner can mend.
+type blockedError struct{ error }
+
+func (n *Network) run(ctx context.Context, t task) (err error) {
+	select {
+	case <-n.up:
+	case <-ctx.Done():
+		return nil
+	}
+	switch t {
+	case syncServices:
+		n.planStaleServices()
+		err = n.commit()
+	case serveHealthChecks:
+		err = n.serveHealthChecks()
+	case enforcePolicy:
+		err = n.readPolicies()
+		n.putPolicy()
+		err = errors.Join(err, n.commit())
+	case routeNodes:
+		err = n.routeNodes()
+	case checkHost:
+		err = n.checkHost()
+	}
+	n.setProblem(t, err)
+	n.report()
+	if errors.As(err, new(blockedError)) {
+		n.log.Warn(err.Error())
+		return nil
+	}
+	return err
+}
+
+// ownPods keys the informer of this node's pods, of which only the labels matter here.
+type ownPods struct{ metav1.PartialObjectMetadata }
+
+func (n *Network) watchAPI(env *kube.Env) {
+	endpointSlices := kube.CacheOf[*discoveryv1.EndpointSlice](env)
+	n.nodes, n.services = kube.CacheOf[*corev1.Node](env), kube.CacheOf[*corev1.Service](env)
+	n.slicesOf, n.policies = kube.SlicesByService(endpointSlices), policy.Published(env)
+	n.podLabels.Informer = env.Informers.InformerFor(&ownPods{}, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
+		return metadatainformer.NewFilteredMetadataInformer(env.Metadata, corev1.SchemeGroupVersion.WithResource("pods"), metav1.NamespaceAll, 0, nil,
+			func(o *metav1.ListOptions) { o.FieldSelector = "spec.nodeName=" + n.config.NodeName }).Informer()
+	})
+	n.zone = dns.NewZone(n.node.DNS, n.services, endpointSlices)
+	n.healthChecks.Count = func(service kube.Key) int { return proxy.ReadyHere(n.config.NodeName, n.slicesOf(service)) }
+
+	n.loop = reconcile.New(env, "network", n.run)
+	n.loop.Workers, n.log = 1, n.loop.Log
+	reconcile.Watch(n.loop, n.services, func(s *corev1.Service) []task {
+		if n.markStale(kube.KeyOf(s)); s.Spec.HealthCheckNodePort != 0 {
+			return []task{syncServices, serveHealthChecks}
+		}
+		return []task{syncServices}
+	})
+	reconcile.Watch(n.loop, endpointSlices, func(s *discoveryv1.EndpointSlice) []task {
+		n.markStale(kube.ServiceOf(s))
+		return []task{syncServices}
+	})
+	reconcile.Watch(n.loop, n.policies, func(*corev1.ConfigMap) []task { return []task{enforcePolicy} })
+	reconcile.OnChange(n.loop, n.podLabels, func(old, now *metav1.PartialObjectMetadata) {
+		if now != nil && (old == nil || !maps.Equal(old.Labels, now.Labels)) {
+			n.loop.Add(enforcePolicy)
+		}
+	})
+	reconcile.OnChange(n.loop, n.nodes, n.noticeNode)
+}
+
+func (n *Network) markStale(service kube.Key) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.staleServices[service] = true
+}
+
+func (n *Network) planStaleServices() {
+	n.mu.Lock()
+	stale := n.staleServices
+	n.staleServices = map[kube.Key]bool{}
+	n.mu.Unlock()
+
+	node := n.node
+	if own, ok := n.nodes.Get("", node.Name); ok {
+		node.Zone = own.Labels[corev1.LabelTopologyZone]
+	}
+	for key := range stale {
+		service, _ := n.services.Get(key.Namespace, key.Name)
+		n.put("service/"+key.String(), proxy.PlanService(node, service, n.slicesOf(key)))
+	}
+}
+
+func (n *Network) serveHealthChecks() error {
+	ports := map[kube.Key]int32{}
+	for _, service := range n.services.All() {
+		if port := service.Spec.HealthCheckNodePort; port != 0 {
+			ports[kube.KeyOf(service)] = port
+		}
+	}
+	return n.healthChecks.Serve(ports)
+}
+
+// readPolicies keeps the last document when the ConfigMap is deleted or
+// damaged: the server will write it again, and pods stay isolated meanwhile.
+func (n *Network) readPolicies() error {
+	published, ok := n.policies.Get(policy.Namespace, policy.ConfigMapName)
+	if !ok {
+		return nil
+	}
+	document, err := policy.Decode(published.BinaryData[policy.DataKey])
+	if err != nil {
+		return err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.document = document
+	return nil
+}
+
+// putPolicy holds the lock throughout, or a plan made from older leases could overwrite a newer one.
+func (n *Network) putPolicy() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	var subjects []policy.Subject
+	for _, lease := range n.leases.All() {
+		if pod, ok := n.podLabels.Get(lease.Namespace, lease.Name); ok && pod.UID == lease.UID {
+			lease.Labels = pod.Labels
+		}
+		subjects = append(subjects, policy.Subject{Namespace: lease.Namespace, Labels: lease.Labels, Ports: lease.Ports, IP: lease.IP})
+	}
+	n.table.Put("policy", policy.Plan(n.document, subjects, n.node.DNS))
+}
+
+func (n *Network) checkHost() error {
+	if err := n.table.Restore(); err != nil {
+		return err
+	}
+	blocked, err := firewall.Admit()
+	if err == nil && len(blocked) > 0 {
+		return blockedError{errors.New(strings.Join(blocked, "; "))}
+	}
+	return err
+}
