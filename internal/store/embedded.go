@@ -1,0 +1,86 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/etcdserver"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
+	"go.etcd.io/etcd/server/v3/proxy/grpcproxy/adapter"
+	"go.etcd.io/raft/v3/raftpb"
+	"k8s.io/apiserver/pkg/storage"
+	"k8s.io/apiserver/pkg/storage/feature"
+)
+
+// quota is the largest that the embedded database may grow.
+const quota = 8 << 30
+
+// embedded starts an etcd that listens nowhere: its client calls it directly.
+func embedded(ctx context.Context, config Config, log *slog.Logger) (backend, error) {
+	c := embed.NewConfig()
+	c.Name = "yawl"
+	c.InitialCluster = c.InitialClusterFromName(c.Name)
+	c.Dir = config.Dir
+	c.ListenPeerUrls, c.ListenClientUrls = nil, nil
+	c.UnsafeNoFsync = config.NoSync
+	c.QuotaBackendBytes = quota
+	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(etcdLogger(log))
+	// A lone member needs no heartbeat, and a slow one costs no idle CPU. See campaign.
+	c.TickMs, c.ElectionMs = 500, 2500
+	// Raft entries stay in memory until a snapshot, for followers that this member never has.
+	c.SnapshotCount, c.SnapshotCatchUpEntries = 1000, 10
+	c.MaxWalFiles, c.MaxSnapFiles = 2, 2
+	c.WatchProgressNotifyInterval = time.Minute
+
+	etcd, err := embed.StartEtcd(c)
+	if err != nil {
+		return backend{}, fmt.Errorf("opening %s: %w", config.Dir, err)
+	}
+	server := etcd.Server
+	if err := campaign(ctx, server); err != nil {
+		etcd.Close()
+		return backend{}, err
+	}
+	client := v3client.New(server)
+	feature.DefaultFeatureSupportChecker.CheckClient(context.Background(), named{client}, storage.RequestWatchProgress)
+	watches := adapter.WatchServerToWatchClient(v3rpc.NewWatchServer(server))
+	return backend{
+		client:     client,
+		newWatcher: func() clientv3.Watcher { return clientv3.NewWatchFromWatchClient(watches, client) },
+		failed:     server.StopNotify(),
+		close: func() {
+			_ = client.Close() // always reports the cancellation that it causes
+			etcd.Close()
+		},
+	}, nil
+}
+
+// campaign makes the member leader now, instead of after an election time-out.
+// Raft ignores the order until the member has applied its own configuration, so it is repeated.
+func campaign(ctx context.Context, server *etcdserver.EtcdServer) error {
+	id := uint64(server.MemberID())
+	again := time.NewTicker(time.Millisecond)
+	defer again.Stop()
+	for {
+		if err := server.Process(ctx, &raftpb.Message{Type: raftpb.MsgTimeoutNow.Enum(), From: &id, To: &id}); err != nil {
+			return fmt.Errorf("electing etcd: %w", err)
+		}
+		select {
+		case <-server.ReadyNotify():
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-again.C:
+		}
+	}
+}
+
+// named gives an in-process client the endpoint without which the API server would not ask for its version.
+type named struct{ *clientv3.Client }
+
+func (named) Endpoints() []string { return []string{"embedded"} }

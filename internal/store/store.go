@@ -1,0 +1,97 @@
+// Package store is the cluster's etcd, embedded or outside, behind one client.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"k8s.io/apiserver/pkg/storage/etcd3"
+	"k8s.io/utils/clock"
+
+	"github.com/yawl-dev/yawl/internal/component"
+)
+
+const (
+	// objectPrefix is where API objects live, as on upstream. yawl's own keys are under ownPrefix.
+	objectPrefix = "/registry"
+	ownPrefix    = "/yawl/"
+
+	// history is how long old revisions stay readable, and so how long a paged list may take.
+	history = 5 * time.Minute
+)
+
+// Config says which etcd to use: the one at Endpoints, or else an embedded one in Dir.
+type Config struct {
+	Dir string
+	// NoSync gives up durability of the embedded etcd for speed.
+	NoSync bool
+
+	Endpoints                 []string
+	CAFile, CertFile, KeyFile string
+}
+
+// Shared reports whether other servers may be using the same etcd.
+func (c Config) Shared() bool { return len(c.Endpoints) > 0 }
+
+// A Store is a component. Its other methods may be used once it is ready.
+type Store struct {
+	config Config
+	log    *slog.Logger
+
+	backend
+	compactor etcd3.Compactor
+}
+
+type backend struct {
+	client *clientv3.Client
+	// newWatcher opens a watch stream that is shared with no one.
+	newWatcher func() clientv3.Watcher
+	// failed reports that an embedded etcd has stopped.
+	failed <-chan struct{}
+	close  func()
+}
+
+// New returns a store that is not open yet.
+func New(config Config, log *slog.Logger) *Store {
+	return &Store{config: config, log: log.With("part", "store")}
+}
+
+// Shared reports whether other servers may be using the same etcd.
+func (s *Store) Shared() bool { return s.config.Shared() }
+
+// Run opens the store and keeps it compact.
+func (s *Store) Run(ctx context.Context, status *component.Status) (err error) {
+	if s.config.Shared() {
+		s.backend, err = dial(ctx, s.config, status)
+	} else {
+		s.backend, err = embedded(ctx, s.config, s.log)
+	}
+	if err != nil {
+		return err
+	}
+	defer s.close()
+
+	compactor := etcd3.NewCompactor(s.client, history, clock.RealClock{}, nil)
+	defer compactor.Stop()
+	s.compactor = compactor
+
+	status.Ready()
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-s.failed:
+		return errors.New("etcd has stopped; the log says why")
+	}
+}
+
+// Check reports whether the store answers reads.
+func (s *Store) Check(ctx context.Context) error {
+	if _, err := s.client.Get(ctx, ownPrefix+"health"); err != nil {
+		return fmt.Errorf("etcd does not answer: %w", err)
+	}
+	return nil
+}
