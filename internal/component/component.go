@@ -4,6 +4,7 @@ package component
 import (
 	"context"
 	"sync"
+	"time"
 )
 
 // A Runner is a part of a cluster.
@@ -62,4 +63,21 @@ func (s *Status) current() (ready bool, problem error) {
 	default:
 		return false, s.problem
 	}
+}
+
+// Every is a component that is ready at once, and does chore after each period.
+func Every(period time.Duration, chore func(context.Context) error) Runner {
+	return Func(func(ctx context.Context, status *Status) error {
+		status.Ready()
+		ticker := time.NewTicker(period)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-ticker.C:
+				status.Waiting(chore(ctx))
+			}
+		}
+	})
 }

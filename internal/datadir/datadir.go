@@ -2,6 +2,7 @@
 package datadir
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -28,8 +29,9 @@ const (
 	Kubeconfig Entry = "kubeconfig"
 	Log        Entry = "yawl.log"
 	Settings   Entry = "settings.json"
-	Control    Entry = "control.sock"
+	Control    Entry = "control.json"
 	PKI        Entry = "pki"
+	Keys       Entry = "pki/keys.json"
 	Etcd       Entry = "etcd"
 	Manifests  Entry = "manifests"
 	Images     Entry = "images"
@@ -83,6 +85,9 @@ func (d Dir) Path(entry Entry) string { return filepath.Join(string(d), string(e
 
 // Write replaces a file as a whole, for the owner's eyes only.
 func (d Dir) Write(entry Entry, data []byte) error {
+	if old, err := os.ReadFile(d.Path(entry)); err == nil && bytes.Equal(old, data) {
+		return nil
+	}
 	return atomicwriter.WriteFile(d.Path(entry), data, 0o600)
 }
 

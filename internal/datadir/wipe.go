@@ -3,6 +3,7 @@ package datadir
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/moby/sys/mountinfo"
@@ -11,8 +12,8 @@ import (
 // lostAndFound is at the top of a file system that was made for the data directory.
 const lostAndFound Entry = "lost+found"
 
-// Wipe deletes the cluster. It deletes nothing while anything is mounted inside the directory.
-func (d Dir) Wipe() error {
+// Wipe deletes the cluster, but for the entries in keep. It deletes nothing while anything is mounted inside the directory.
+func (d Dir) Wipe(keep ...Entry) error {
 	if err := d.Check(); err != nil {
 		return err
 	}
@@ -31,7 +32,7 @@ func (d Dir) Wipe() error {
 	}
 	// The format goes last, so that a wipe that was cut short can be repeated.
 	for _, e := range entries {
-		if entry := Entry(e.Name()); entry != formatFile && entry != lostAndFound {
+		if entry := Entry(e.Name()); entry != formatFile && entry != lostAndFound && !slices.Contains(keep, entry) {
 			if err := os.RemoveAll(d.Path(entry)); err != nil {
 				return err
 			}

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -32,15 +31,11 @@ func (s *Store) Claimed(ctx context.Context, name string) (bool, error) {
 	return err == nil && reply.Count > 0, err
 }
 
-// Release gives up those claims that their owners still hold.
-func (s *Store) Release(ctx context.Context, claims ...Claim) error {
-	var errs []error
-	for _, c := range claims {
-		key := claimPrefix + c.Name
-		_, err := s.client.Txn(ctx).If(clientv3.Compare(clientv3.Value(key), "=", c.Owner)).Then(clientv3.OpDelete(key)).Commit()
-		errs = append(errs, err)
-	}
-	return errors.Join(errs...)
+// Release gives up a claim, if its owner still holds it.
+func (s *Store) Release(ctx context.Context, c Claim) error {
+	key := claimPrefix + c.Name
+	_, err := s.client.Txn(ctx).If(clientv3.Compare(clientv3.Value(key), "=", c.Owner)).Then(clientv3.OpDelete(key)).Commit()
+	return err
 }
 
 // Claims returns all claims.

@@ -26,12 +26,14 @@ const (
 
 // Config says which etcd to use: the one at Endpoints, or else an embedded one in Dir.
 type Config struct {
-	Dir string
+	Dir string `json:"-"`
 	// NoSync gives up durability of the embedded etcd for speed.
-	NoSync bool
+	NoSync bool `json:"-"`
 
-	Endpoints                 []string
-	CAFile, CertFile, KeyFile string
+	Endpoints []string `json:"endpoints,omitempty"`
+	CAFile    string   `json:"caFile,omitempty"`
+	CertFile  string   `json:"certFile,omitempty"`
+	KeyFile   string   `json:"keyFile,omitempty"`
 }
 
 // Shared reports whether other servers may be using the same etcd.

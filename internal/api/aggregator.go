@@ -1,0 +1,101 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	serverstorage "k8s.io/apiserver/pkg/server/storage"
+	"k8s.io/apiserver/pkg/util/proxy"
+	"k8s.io/apiserver/pkg/util/webhook"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/component-base/tracing"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+	aggregator "k8s.io/kube-aggregator/pkg/apiserver"
+	aggregatorscheme "k8s.io/kube-aggregator/pkg/apiserver/scheme"
+
+	"github.com/yawl-dev/yawl/internal/api/openapi"
+	"github.com/yawl-dev/yawl/internal/component"
+	"github.com/yawl-dev/yawl/internal/pki"
+)
+
+// resolveServices makes the server call a Service's pods directly, so that it needs no node and no rules of its own.
+func (c *chain) resolveServices() error {
+	endpoints, err := proxy.NewEndpointSliceIndexerGetter(c.Env.Informers.Discovery().V1().EndpointSlices())
+	if err != nil {
+		return err
+	}
+	services := c.Env.Informers.Core().V1().Services().Lister()
+	c.services = serviceResolver{services, aggregator.NewEndpointServiceResolver(services, endpoints)}
+	c.webhookAuth = webhook.NewDefaultAuthenticationInfoResolverWrapper(nil, nil, c.generic.LoopbackClientConfig, tracing.NewNoopTracerProvider())
+	return nil
+}
+
+type serviceResolver struct {
+	services  corelisters.ServiceLister
+	endpoints aggregator.ServiceResolver
+}
+
+func (r serviceResolver) ResolveEndpoint(namespace, name string, port int32) (*url.URL, error) {
+	if service, err := r.services.Services(namespace).Get(name); err == nil && service.Spec.Type == corev1.ServiceTypeExternalName {
+		return proxy.ResolveCluster(r.services, namespace, name, port)
+	}
+	return r.endpoints.ResolveEndpoint(namespace, name, port)
+}
+
+func (c *chain) newAggregator() (err error) {
+	v1 := apiregistrationv1.SchemeGroupVersion
+	config := c.configFor(aggregatorscheme.Codecs)
+	config.MergedResourceConfig = serverstorage.NewResourceConfig()
+	config.MergedResourceConfig.EnableVersions(v1)
+	config.RESTOptionsGetter = c.Store.Objects(aggregatorscheme.Codecs.LegacyCodec(v1), v1)
+	if config.OpenAPIV3Config, err = openapi.Config(aggregatorscheme.Scheme, &apiregistrationv1.APIService{}); err != nil {
+		return err
+	}
+	client := proxyClient{
+		Renewing: c.Keys.FrontProxyCA.Renewing(pki.Identity{User: pki.FrontProxyUser}),
+		file:     filepath.Join(c.CredentialDir, "front-proxy-client.pem"),
+	}
+	if err := client.write(); err != nil {
+		return err
+	}
+	c.front, err = (&aggregator.Config{
+		GenericConfig: config,
+		ExtraConfig: aggregator.ExtraConfig{
+			ProxyClientCertFile: client.file, ProxyClientKeyFile: client.file,
+			ServiceResolver: c.services, RejectForwardingRedirects: true,
+		},
+	}).Complete().NewWithDelegate(c.builtin)
+	if err != nil {
+		return err
+	}
+	c.front.GenericAPIServer.ShutdownTimeout = drainTime
+	c.addPart("front proxy certificate", component.Every(24*time.Hour, func(context.Context) error { return client.write() }))
+	c.addPart("API services", component.Func(c.registerAPIServices))
+	return nil
+}
+
+func (c *chain) apiServiceInformer() cache.SharedIndexInformer {
+	return c.front.APIRegistrationInformers.Apiregistration().V1().APIServices().Informer()
+}
+
+// proxyClient keeps a fresh certificate and its key in the file from which the aggregator reloads them.
+type proxyClient struct {
+	*pki.Renewing
+	file string
+}
+
+func (p proxyClient) write() error {
+	current, err := p.PEM()
+	if err != nil {
+		return err
+	}
+	// It is issued anew at each start, so it need not reach the disk, but the aggregator must never read half of it.
+	return errors.Join(os.WriteFile(p.file+".new", slices.Concat(current.Cert, current.Key), 0o600), os.Rename(p.file+".new", p.file))
+}

@@ -1,0 +1,158 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/util/sets"
+	apiversion "k8s.io/apimachinery/pkg/version"
+	"k8s.io/apiserver/pkg/endpoints/discovery/aggregated"
+	"k8s.io/apiserver/pkg/server"
+	"k8s.io/apiserver/pkg/server/filters"
+	"k8s.io/apiserver/pkg/server/healthz"
+	"k8s.io/apiserver/pkg/util/compatibility"
+	"k8s.io/apiserver/pkg/util/notfoundhandler"
+	"k8s.io/apiserver/pkg/util/webhook"
+	"k8s.io/client-go/rest"
+	basecompatibility "k8s.io/component-base/compatibility"
+
+	crdserver "k8s.io/apiextensions-apiserver/pkg/apiserver"
+	genericfilters "k8s.io/apiserver/pkg/endpoints/filters"
+	aggregator "k8s.io/kube-aggregator/pkg/apiserver"
+
+	"github.com/yawl-dev/yawl/internal/api/bootstrap"
+	"github.com/yawl-dev/yawl/internal/api/kinds"
+	"github.com/yawl-dev/yawl/internal/api/openapi"
+	"github.com/yawl-dev/yawl/internal/api/registry"
+	"github.com/yawl-dev/yawl/internal/api/resources"
+	"github.com/yawl-dev/yawl/internal/api/serviceip"
+	"github.com/yawl-dev/yawl/internal/component"
+	"github.com/yawl-dev/yawl/internal/version"
+)
+
+const (
+	// drainTime is how long requests and watches get to end when the server stops.
+	drainTime = 500 * time.Millisecond
+	// watchesPerConnection is generous because a node watches each ConfigMap and Secret of its pods.
+	watchesPerConnection = 1000
+)
+
+// A chain is the three servers, and what is shared while they are put together.
+type chain struct {
+	*Server
+	// generic is copied for each of the three.
+	generic  *server.Config
+	registry *registry.Registry
+	// services finds the pod behind a webhook or an aggregated API, and webhookAuth says how to call one.
+	services    webhook.ServiceResolver
+	webhookAuth webhook.AuthenticationInfoResolverWrapper
+	// parts run beside the servers, which are not ready before them.
+	parts []component.Component
+
+	front   *aggregator.APIAggregator
+	builtin *server.GenericAPIServer
+	crds    *crdserver.CustomResourceDefinitions
+}
+
+func (s *Server) newChain(ctx context.Context, listener net.Listener) (*chain, error) {
+	c := &chain{Server: s}
+	var err error
+	if c.registry, err = registry.New(s.Store, kinds.All()); err != nil {
+		return nil, err
+	}
+	c.configure()
+	for _, step := range []func() error{
+		func() error { return c.serveTLS(listener) },
+		c.resolveServices,
+		func() error { return c.addResources(ctx) },
+		c.secure,
+		c.newCRDServer,
+		c.newBuiltinServer,
+		c.newAggregator,
+	} {
+		if err := step(); err != nil {
+			c.close()
+			return nil, fmt.Errorf("assembling the API server: %w", err)
+		}
+	}
+	return c, nil
+}
+
+// close stops all watch caches. Doing so twice is harmless.
+func (c *chain) close() {
+	c.registry.Close()
+	if c.front != nil {
+		c.front.GenericAPIServer.Destroy()
+	}
+}
+
+func (c *chain) addPart(name string, runner component.Runner) {
+	c.parts = append(c.parts, component.Component{Name: name, Runner: runner})
+}
+
+func (c *chain) configure() {
+	g := server.NewConfig(c.registry.Codecs)
+	g.EffectiveVersion = reportedVersion{compatibility.DefaultBuildEffectiveVersion()}
+	g.ExternalAddress = c.Advertised.String()
+	g.LoopbackClientConfig = rest.CopyConfig(c.Env.Config)
+	g.AggregatedDiscoveryGroupManager = aggregated.NewResourceManager("apis")
+	g.LongRunningFunc = filters.BasicLongRunningRequestCheck(
+		sets.NewString("watch", "proxy"), sets.NewString("attach", "exec", "proxy", "log", "portforward"))
+	g.ShutdownWatchTerminationGracePeriod = drainTime
+	g.SkipOpenAPIInstallation = true
+	g.StorageObjectCountTracker = nil
+	store := healthz.NamedCheck("etcd", func(r *http.Request) error { return c.Store.Check(r.Context()) })
+	g.AddHealthzChecks(store)
+	g.AddReadyzChecks(store)
+	c.generic = g
+}
+
+// configFor returns a copy of the shared configuration for one of the three servers.
+func (c *chain) configFor(codecs serializer.CodecFactory) *server.RecommendedConfig {
+	config := &server.RecommendedConfig{Config: *c.generic, SharedInformerFactory: c.Env.Informers}
+	config.Serializer = codecs
+	config.PostStartHooks = map[string]server.PostStartHookConfigEntry{}
+	return config
+}
+
+func (c *chain) addResources(ctx context.Context) error {
+	resources.Add(c.registry, c.Env, resources.Config{Keys: c.Keys, LocalNode: c.LocalNode, CheckStore: c.Store.Check})
+	addresses, err := serviceip.Add(ctx, c.registry, c.Env, c.Store, c.ServiceCIDR)
+	if err != nil {
+		return err
+	}
+	c.addPart("service addresses", addresses)
+	c.addPart("system objects", bootstrap.New(c.Env, c.ServiceCIDR, c.Advertised))
+	return nil
+}
+
+func (c *chain) newBuiltinServer() (err error) {
+	if err := c.registry.Open(); err != nil {
+		return err
+	}
+	config := c.configFor(c.registry.Codecs)
+	config.PostStartHooks = c.generic.PostStartHooks
+	if c.builtin, err = config.Complete().New("yawl", c.crds.GenericAPIServer); err != nil {
+		return err
+	}
+	return c.registry.Install(c.builtin, &config.Config, openapi.Types(c.registry.Scheme))
+}
+
+func (c *chain) notFound() server.DelegationTarget {
+	return server.NewEmptyDelegateWithCustomHandler(notfoundhandler.New(c.registry.Codecs, genericfilters.NoMuxAndDiscoveryIncompleteKey))
+}
+
+// reportedVersion replaces the v0.0.0-master that the libraries report when they are built without flags.
+type reportedVersion struct {
+	basecompatibility.EffectiveVersion
+}
+
+func (v reportedVersion) Info() *apiversion.Info {
+	info := v.EffectiveVersion.Info()
+	info.GitVersion, info.GitCommit = version.Kubernetes, ""
+	return info
+}

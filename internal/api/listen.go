@@ -1,0 +1,103 @@
+package api
+
+import (
+	"errors"
+	"net"
+	"slices"
+	"sync"
+
+	"k8s.io/apiserver/pkg/server"
+	"k8s.io/apiserver/pkg/server/dynamiccertificates"
+
+	"github.com/yawl-dev/yawl/internal/pki"
+)
+
+func (c *chain) serveTLS(listener net.Listener) error {
+	clientCAs, err := dynamiccertificates.NewStaticCAContent("clients", slices.Concat(c.Keys.CA.Cert, c.Keys.FrontProxyCA.Cert))
+	if err != nil {
+		return err
+	}
+	hosts := append([]string{
+		"localhost", "127.0.0.1", "::1", c.Advertised.Addr().String(), c.ServiceCIDR.Addr().Next().String(),
+		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local",
+	}, c.Hosts...)
+	c.generic.SecureServing = &server.SecureServingInfo{
+		Listener:                     listener,
+		Cert:                         servingCertificate{c.Keys.CA.Renewing(pki.Identity{User: "yawl", Hosts: hosts})},
+		ClientCA:                     clientCAs,
+		HTTP2MaxStreamsPerConnection: watchesPerConnection,
+	}
+	return nil
+}
+
+// servingCertificate is read again by the library every minute, which is what renews it.
+type servingCertificate struct{ *pki.Renewing }
+
+func (servingCertificate) Name() string                             { return "serving" }
+func (servingCertificate) AddListener(dynamiccertificates.Listener) {}
+
+func (s servingCertificate) CurrentCertKeyContent() (cert, key []byte) {
+	current, _ := s.PEM() // on failure this is the last good one, or nothing, which the library reports
+	return current.Cert, current.Key
+}
+
+// merged accepts from several listeners, because the library serves only one.
+type merged struct {
+	listeners []net.Listener
+	accepted  chan accepted
+	closed    chan struct{}
+	start     sync.Once
+	stop      sync.Once
+}
+
+type accepted struct {
+	conn net.Conn
+	err  error
+}
+
+func merge(listeners []net.Listener) *merged {
+	return &merged{listeners: listeners, accepted: make(chan accepted), closed: make(chan struct{})}
+}
+
+func (m *merged) Accept() (net.Conn, error) {
+	m.start.Do(func() {
+		for _, l := range m.listeners {
+			go m.acceptFrom(l)
+		}
+	})
+	select {
+	case a := <-m.accepted:
+		return a.conn, a.err
+	case <-m.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (m *merged) acceptFrom(l net.Listener) {
+	for {
+		conn, err := l.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		select {
+		case m.accepted <- accepted{conn, err}:
+		case <-m.closed:
+			if conn != nil {
+				_ = conn.Close()
+			}
+			return
+		}
+	}
+}
+
+func (m *merged) Addr() net.Addr { return m.listeners[0].Addr() }
+
+func (m *merged) Close() (err error) {
+	m.stop.Do(func() {
+		close(m.closed)
+		for _, l := range m.listeners {
+			err = errors.Join(err, l.Close())
+		}
+	})
+	return err
+}

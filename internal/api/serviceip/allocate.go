@@ -1,0 +1,205 @@
+package serviceip
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"github.com/yawl-dev/yawl/internal/store"
+)
+
+var spec = field.NewPath("spec")
+
+// A request allocates for one write of one Service.
+type request struct {
+	*allocator
+	service *corev1.Service
+	owner   string
+	dryRun  bool
+	// held are the Service's claims from before, and taken those made by this request.
+	held, taken []string
+}
+
+func (r *request) allocate(ctx context.Context, old *corev1.Service) error {
+	s := &r.service.Spec
+	if s.Type == corev1.ServiceTypeExternalName {
+		return nil
+	}
+	if errs := setFamilies(s); len(errs) > 0 {
+		return r.invalid(errs...)
+	}
+	// An address that a Service already has cannot change, and validation says so.
+	if old.Spec.ClusterIP == "" {
+		if err := r.allocateAddress(ctx); err != nil {
+			return err
+		}
+	}
+	if s.Type == corev1.ServiceTypeNodePort || s.Type == corev1.ServiceTypeLoadBalancer {
+		if err := r.allocateNodePorts(ctx); err != nil {
+			return err
+		}
+	}
+	if s.Type == corev1.ServiceTypeLoadBalancer && s.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal && old.Spec.HealthCheckNodePort == 0 {
+		return r.allocatePort(ctx, &s.HealthCheckNodePort, spec.Child("healthCheckNodePort"))
+	}
+	return nil
+}
+
+// setFamilies fills in the IP families of a cluster that has only IPv4.
+func setFamilies(s *corev1.ServiceSpec) (errs field.ErrorList) {
+	if s.ClusterIP != "" && len(s.ClusterIPs) == 0 {
+		s.ClusterIPs = []string{s.ClusterIP}
+	}
+	// A headless Service without a selector has no address of any family, so it may name both.
+	if s.ClusterIP == corev1.ClusterIPNone && len(s.Selector) == 0 {
+		s.IPFamilyPolicy = new(ptr.Deref(s.IPFamilyPolicy, corev1.IPFamilyPolicyRequireDualStack))
+		if len(s.IPFamilies) == 0 {
+			s.IPFamilies = []corev1.IPFamily{corev1.IPv4Protocol}
+		}
+		if len(s.IPFamilies) == 1 && *s.IPFamilyPolicy != corev1.IPFamilyPolicySingleStack {
+			other := corev1.IPv6Protocol
+			if s.IPFamilies[0] == other {
+				other = corev1.IPv4Protocol
+			}
+			s.IPFamilies = append(s.IPFamilies, other)
+		}
+		return nil
+	}
+
+	s.IPFamilyPolicy = new(ptr.Deref(s.IPFamilyPolicy, corev1.IPFamilyPolicySingleStack))
+	if *s.IPFamilyPolicy == corev1.IPFamilyPolicyRequireDualStack {
+		errs = append(errs, field.Invalid(spec.Child("ipFamilyPolicy"), s.IPFamilyPolicy, "this cluster is not configured for dual-stack services"))
+	}
+	for i, ip := range s.ClusterIPs {
+		if a, err := netip.ParseAddr(ip); err == nil && a.Is6() {
+			errs = append(errs, field.Invalid(spec.Child("clusterIPs").Index(i), s.ClusterIPs, "IPv6 is not configured on this cluster"))
+		}
+	}
+	if i := slices.Index(s.IPFamilies, corev1.IPv6Protocol); i >= 0 {
+		errs = append(errs, field.Invalid(spec.Child("ipFamilies").Index(i), s.IPFamilies[i], "not configured on this cluster"))
+	}
+	if len(s.IPFamilies) == 0 {
+		s.IPFamilies = []corev1.IPFamily{corev1.IPv4Protocol}
+	}
+	return errs
+}
+
+func (r *request) allocateAddress(ctx context.Context) error {
+	s := &r.service.Spec
+	if s.ClusterIP == "" && len(s.ClusterIPs) == 0 {
+		n, err := r.takeAny(ctx, r.addresses, "a service IP")
+		s.ClusterIP, s.ClusterIPs = address(n).String(), []string{address(n).String()}
+		return err
+	}
+	wanted, err := netip.ParseAddr(s.ClusterIP)
+	if err != nil || !wanted.Is4() {
+		return nil // headless, or for validation to refuse
+	}
+	problem := fmt.Sprintf("the provided IP (%s) is not in the valid range. The range of valid IPs is %s", wanted, r.prefix)
+	if r.addresses.contains(number(wanted)) {
+		if free, err := r.take(ctx, r.addresses.claim(number(wanted))); free || err != nil {
+			return err
+		}
+		problem = "provided IP is already allocated"
+	}
+	return r.invalid(field.Invalid(spec.Child("clusterIPs"), s.ClusterIPs, fmt.Sprintf("failed to allocate IP %s: %s", wanted, problem)))
+}
+
+func (r *request) allocateNodePorts(ctx context.Context) error {
+	s := &r.service.Spec
+	automatic := s.Type == corev1.ServiceTypeNodePort || ptr.Deref(s.AllocateLoadBalancerNodePorts, true)
+	// Ports that differ only in protocol share a node port.
+	shared := map[int32]int32{}
+	for _, port := range s.Ports {
+		if shared[port.Port] == 0 {
+			shared[port.Port] = port.NodePort
+		}
+	}
+	for i := range s.Ports {
+		port := &s.Ports[i]
+		if port.NodePort == 0 {
+			if !automatic {
+				continue
+			}
+			port.NodePort = shared[port.Port]
+		}
+		name := portClaim(port.NodePort)
+		if slices.Contains(r.held, name) || port.NodePort == shared[port.Port] && slices.Contains(r.taken, name) {
+			continue
+		}
+		if err := r.allocatePort(ctx, &port.NodePort, spec.Child("ports").Index(i).Child("nodePort")); err != nil {
+			return err
+		}
+		if shared[port.Port] == 0 {
+			shared[port.Port] = port.NodePort
+		}
+	}
+	return nil
+}
+
+func (r *request) allocatePort(ctx context.Context, port *int32, path *field.Path) error {
+	if *port == 0 {
+		n, err := r.takeAny(ctx, r.ports, "a node port")
+		*port = int32(n)
+		return err
+	}
+	if !r.ports.contains(uint32(*port)) {
+		return r.invalid(field.Invalid(path, *port, fmt.Sprintf("provided port is not in the valid range. The range of valid ports is %d-%d", firstNodePort, lastNodePort)))
+	}
+	if free, err := r.take(ctx, portClaim(*port)); free || err != nil {
+		return err
+	}
+	return r.invalid(field.Invalid(path, *port, "provided port is already allocated"))
+}
+
+// guesses is how many numbers are tried blindly, before all claims are read.
+const guesses = 3
+
+func (r *request) takeAny(ctx context.Context, p pool, what string) (uint32, error) {
+	tries, used := 0, map[string]bool{}
+	for n := range p.candidates() {
+		if used[p.claim(n)] {
+			continue
+		}
+		if free, err := r.take(ctx, p.claim(n)); free || err != nil {
+			return n, err
+		}
+		if tries++; tries == guesses {
+			claims, err := r.store.Claims(ctx)
+			if err != nil {
+				return 0, err
+			}
+			for _, c := range claims {
+				used[c.Name] = true
+			}
+		}
+	}
+	return 0, apierrors.NewInternalError(fmt.Errorf("failed to allocate %s: range is full", what))
+}
+
+func (r *request) take(ctx context.Context, name string) (free bool, err error) {
+	switch {
+	case slices.Contains(r.taken, name):
+	case r.dryRun:
+		var claimed bool
+		claimed, err = r.store.Claimed(ctx, name)
+		free = !claimed && err == nil
+	default:
+		free, err = r.store.Claim(ctx, store.Claim{Name: name, Owner: r.owner})
+	}
+	if free {
+		r.taken = append(r.taken, name)
+	}
+	return free, err
+}
+
+func (r *request) invalid(errs ...*field.Error) error {
+	return apierrors.NewInvalid(schema.GroupKind{Kind: "Service"}, r.service.Name, errs)
+}

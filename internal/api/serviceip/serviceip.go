@@ -1,0 +1,112 @@
+// Package serviceip gives Services their cluster IPs and node ports.
+//
+// Each is claimed in the store before the Service is written, and released
+// after it is gone, so no two Services ever share one, even with several
+// servers. A crash in between leaves a claim without a Service, which repair removes.
+package serviceip
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	genericregistry "k8s.io/apiserver/pkg/registry/generic/registry"
+	"k8s.io/apiserver/pkg/util/dryrun"
+
+	"github.com/yawl-dev/yawl/internal/api/registry"
+	"github.com/yawl-dev/yawl/internal/component"
+	"github.com/yawl-dev/yawl/internal/kube"
+	"github.com/yawl-dev/yawl/internal/store"
+)
+
+type allocator struct {
+	store    *store.Store
+	services *registry.Resource
+	log      *slog.Logger
+	prefix   netip.Prefix
+
+	addresses, ports pool
+}
+
+// Add makes the Services in r allocate from prefix. The component that it
+// returns repairs the claims, and keeps an IPAddress for each address in use.
+func Add(ctx context.Context, r *registry.Registry, env *kube.Env, s *store.Store, prefix netip.Prefix) (component.Runner, error) {
+	claims, err := s.Claims(ctx)
+	if err != nil {
+		return nil, err
+	}
+	a := &allocator{
+		store: s, services: r.Stored("", "services"), log: env.Log.With("part", "serviceip"),
+		prefix: prefix, addresses: addressPool(prefix), ports: portPool(),
+	}
+	a.services.BeginCreate = func(ctx context.Context, obj runtime.Object, options *metav1.CreateOptions) (genericregistry.FinishFunc, error) {
+		return a.begin(ctx, obj.(*corev1.Service), &corev1.Service{}, options.DryRun)
+	}
+	a.services.BeginUpdate = func(ctx context.Context, obj, old runtime.Object, options *metav1.UpdateOptions) (genericregistry.FinishFunc, error) {
+		// Values that the update left out are carried over first, or they would be allocated anew.
+		a.services.UpdateStrategy.PrepareForUpdate(ctx, obj, old)
+		return a.begin(ctx, obj.(*corev1.Service), old.(*corev1.Service), options.DryRun)
+	}
+	afterDelete := a.services.AfterDelete
+	a.services.AfterDelete = func(obj runtime.Object, options *metav1.DeleteOptions) {
+		if service := obj.(*corev1.Service); !dryrun.IsDryRun(options.DryRun) {
+			a.release(context.Background(), string(service.UID), claimsOf(service))
+		}
+		if afterDelete != nil {
+			afterDelete(obj, options)
+		}
+	}
+	return component.Together(
+		component.Component{Name: "repair", Runner: a.repair(claims)},
+		component.Component{Name: "ipaddresses", Runner: newMirror(env)},
+	), nil
+}
+
+// begin fills in and claims what service needs and old does not have.
+func (a *allocator) begin(ctx context.Context, service, old *corev1.Service, dryRun []string) (genericregistry.FinishFunc, error) {
+	r := &request{
+		allocator: a, service: service, dryRun: dryrun.IsDryRun(dryRun),
+		owner: string(cmp.Or(old.UID, service.UID)), held: claimsOf(old),
+	}
+	finish := func(ctx context.Context, success bool) {
+		if r.dryRun {
+			return
+		}
+		unused := r.taken
+		if !success && len(r.taken) > 0 {
+			// A write that timed out may have happened all the same.
+			stored, err := a.services.Get(context.WithoutCancel(ctx), service.Name, &metav1.GetOptions{})
+			if err == nil && string(stored.(*corev1.Service).UID) == r.owner {
+				unused = without(unused, claimsOf(stored.(*corev1.Service)))
+			} else if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsBadRequest(err) {
+				return
+			}
+		} else if success {
+			unused = without(slices.Concat(r.held, r.taken), claimsOf(service))
+		}
+		a.release(ctx, r.owner, unused)
+	}
+	if err := r.allocate(ctx, old); err != nil {
+		finish(ctx, false)
+		return nil, err
+	}
+	return finish, nil
+}
+
+func (a *allocator) release(ctx context.Context, owner string, names []string) {
+	for _, name := range names {
+		if err := a.store.Release(context.WithoutCancel(ctx), store.Claim{Name: name, Owner: owner}); err != nil {
+			a.log.Warn("stays reserved until the next start", "claim", name, "error", err)
+		}
+	}
+}
+
+func without(names, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(others, name) })
+}

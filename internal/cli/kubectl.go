@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+	componentcli "k8s.io/component-base/cli"
+	kubectl "k8s.io/kubectl/pkg/cmd"
+	kubectlutil "k8s.io/kubectl/pkg/cmd/util"
+
+	"github.com/yawl-dev/yawl/internal/api/removed"
+	"github.com/yawl-dev/yawl/internal/datadir"
+)
+
+func (a *app) kubectlCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "kubectl [ARGUMENTS]",
+		Short: "Run kubectl against this cluster",
+		Example: `  yawl kubectl get pods --all-namespaces
+  yawl --data-dir ./cluster kubectl apply -f app.yaml`,
+		DisableFlagParsing: true,
+		RunE: func(_ *cobra.Command, args []string) error {
+			return a.runKubectl(a.takeDataDir(args))
+		},
+		ValidArgsFunction: func(_ *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
+			// kubectl answers the request in the same protocol, and must have the last word.
+			if a.runKubectl(append(append([]string{cobra.ShellCompRequestCmd}, a.takeDataDir(args)...), word)) == nil {
+				os.Exit(0)
+			}
+			return nil, cobra.ShellCompDirectiveError
+		},
+	}
+}
+
+// takeDataDir removes yawl's one flag from among kubectl's arguments.
+func (a *app) takeDataDir(args []string) (rest []string) {
+	for i := 0; i < len(args); i++ {
+		value, joined := strings.CutPrefix(args[i], "--data-dir=")
+		switch {
+		case args[i] == "--":
+			return append(rest, args[i:]...)
+		case joined:
+			a.dataDirFlag = value
+		case args[i] == "--data-dir" && i+1 < len(args):
+			i++
+			a.dataDirFlag = args[i]
+		default:
+			rest = append(rest, args[i])
+		}
+	}
+	return rest
+}
+
+func (a *app) runKubectl(args []string) error {
+	dir, err := a.dir()
+	if err != nil {
+		return err
+	}
+	// Even with no cluster here, kubectl must not fall back on the user's own, which may be production.
+	// Its help and its client-side commands work all the same, so the lack is explained only if it fails.
+	_, noCluster := kubeconfigOf(dir)
+	if err := os.Setenv(clientcmd.RecommendedConfigPathEnvVar, dir.Path(datadir.Kubeconfig)); err != nil {
+		return err
+	}
+	kubectlutil.BehaviorOnFatal(func(message string, code int) {
+		if message != "" {
+			fmt.Fprintln(os.Stderr, strings.TrimSuffix(message, "\n"))
+			for _, hint := range kubectlHints(message, dir, noCluster) {
+				fmt.Fprintln(os.Stderr, "yawl:", hint)
+			}
+		}
+		os.Exit(code)
+	})
+	os.Args = append([]string{"kubectl"}, args...)
+	kubectlutil.CheckErr(componentcli.RunNoErrOutput(kubectl.NewDefaultKubectlCommand()))
+	return nil
+}
+
+func kubectlHints(message string, dir datadir.Dir, noCluster error) []string {
+	if !strings.Contains(message, "refused") {
+		return removed.Hints(message)
+	}
+	if noCluster != nil {
+		return []string{noCluster.Error()}
+	}
+	if _, running, err := dir.Holder(); err == nil && !running {
+		return []string{fmt.Sprintf("the cluster in %s is not running: start it with `yawl up`", dir)}
+	}
+	return nil
+}

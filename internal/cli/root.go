@@ -1,0 +1,79 @@
+// Package cli is the yawl command, with one file for each subcommand.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/yawl-dev/yawl/internal/datadir"
+)
+
+// An app is what all commands share.
+type app struct {
+	dataDirFlag string
+}
+
+func (a *app) dir() (datadir.Dir, error) { return datadir.Find(a.dataDirFlag) }
+
+// withDir makes a command's RunE of a function that needs the data directory.
+func (a *app) withDir(run func(cmd *cobra.Command, dir datadir.Dir, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		dir, err := a.dir()
+		if err != nil {
+			return err
+		}
+		return run(cmd, dir, args)
+	}
+}
+
+// exitCode ends the program with that code, after the command has said all there is to say.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+
+// Main runs the command in os.Args, and returns its exit code.
+func Main() int {
+	err := newRoot().Execute()
+	var code exitCode
+	switch {
+	case err == nil:
+		return 0
+	case errors.As(err, &code):
+		return int(code)
+	}
+	fmt.Fprintln(os.Stderr, "yawl:", err)
+	return 1
+}
+
+func newRoot() *cobra.Command {
+	a := &app{}
+	root := &cobra.Command{
+		Use:   "yawl",
+		Short: "Kubernetes in one binary",
+		Long:  "yawl is Kubernetes in one binary. It starts at once, runs real containers, and tells you why when something is stuck.",
+		Example: `  sudo yawl up --detach
+  sudo yawl kubectl create deployment web --image=nginx
+  sudo yawl why deployment/web
+  sudo yawl down`,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.PersistentFlags().StringVar(&a.dataDirFlag, "data-dir", "",
+		"the cluster's `folder` (default $YAWL_DATA_DIR, or /var/lib/yawl for root and ~/.local/share/yawl for others)")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
+	})
+	root.AddCommand(
+		a.upCommand(),
+		a.downCommand(),
+		a.statusCommand(),
+		a.kubeconfigCommand(),
+		a.kubectlCommand(),
+		versionCommand(),
+	)
+	root.AddCommand(a.nodeCommands()...)
+	return root
+}

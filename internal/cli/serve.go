@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/yawl-dev/yawl/internal/cluster"
+	"github.com/yawl-dev/yawl/internal/datadir"
+	"github.com/yawl-dev/yawl/internal/logging"
+)
+
+// runFlags are shared by the commands that keep running.
+type runFlags struct {
+	detach  bool
+	verbose bool
+}
+
+func (r *runFlags) addTo(flags *pflag.FlagSet) {
+	flags.BoolVarP(&r.detach, "detach", "d", false, "return once ready, and keep running in the background")
+	flags.BoolVar(&r.verbose, "verbose", false, "log much more")
+}
+
+var errInterrupted = errors.New("interrupted")
+
+// serve runs what start returns until a signal comes, here or in the background.
+func (r *runFlags) serve(cmd *cobra.Command, dir datadir.Dir, start func(context.Context, *slog.Logger) (*cluster.Cluster, error)) error {
+	began := time.Now()
+	parent := waitingParent()
+	if r.detach && parent == nil {
+		if err := detach(dir); err != nil {
+			return err
+		}
+		announce(cmd, dir, began)
+		return nil
+	}
+
+	level := slog.LevelInfo
+	if r.verbose {
+		level = slog.LevelDebug
+	}
+	log := logging.New(os.Stderr, level)
+	logging.Adopt(log)
+
+	ctx, stop := untilSignal(cmd.Context())
+	defer stop()
+	c, err := start(ctx, log)
+	if parent != nil {
+		parent.report(err)
+	}
+	if err != nil {
+		return err
+	}
+	if parent == nil {
+		announce(cmd, dir, began)
+	} else {
+		log.Info("ready", "after", time.Since(began).Round(time.Millisecond))
+	}
+
+	select {
+	case <-ctx.Done():
+	case <-c.Failed():
+	}
+	if errors.Is(context.Cause(ctx), errInterrupted) {
+		return c.Down()
+	}
+	return c.Stop()
+}
+
+// untilSignal ends the context on SIGTERM, or with errInterrupted on Ctrl-C. A second signal kills.
+func untilSignal(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	go func() {
+		defer signal.Stop(signals)
+		select {
+		case s := <-signals:
+			if s == os.Interrupt {
+				cancel(errInterrupted)
+			}
+			cancel(errors.New("told to stop"))
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
+func announce(cmd *cobra.Command, dir datadir.Dir, began time.Time) {
+	out := cmd.OutOrStdout()
+	fmt.Fprintf(out, "yawl is ready after %.2f s.\n", time.Since(began).Seconds())
+	if _, err := os.Stat(dir.Path(datadir.Kubeconfig)); err == nil {
+		fmt.Fprintf(out, "Use `yawl kubectl`, or any other tool with KUBECONFIG=%s\n", dir.Path(datadir.Kubeconfig))
+	}
+}

@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/yawl-dev/yawl/internal/cluster"
+	"github.com/yawl-dev/yawl/internal/datadir"
+	"github.com/yawl-dev/yawl/internal/store"
+)
+
+func (a *app) upCommand() *cobra.Command {
+	var options cluster.Options
+	var run runFlags
+	cmd := &cobra.Command{
+		Use:   "up",
+		Short: "Run a cluster",
+		Long: `Run a cluster: the API, the scheduler, the controllers, and this machine as a node.
+
+Ctrl-C stops it like "yawl down". SIGTERM stops only the server, and the next
+"yawl up" adopts the containers. Static pods go in DATA_DIR/manifests.`,
+		Example: `  sudo yawl up --detach
+  yawl up --no-node --simulated-nodes 3    # no root, no containers
+  sudo yawl up --listen 0.0.0.0:6443       # let other machines join`,
+		Args: cobra.NoArgs,
+		RunE: a.withDir(func(cmd *cobra.Command, dir datadir.Dir, _ []string) error {
+			options.Dir = dir
+			return run.serve(cmd, dir, func(ctx context.Context, log *slog.Logger) (*cluster.Cluster, error) {
+				return cluster.Start(ctx, options, log)
+			})
+		}),
+	}
+	flags := cmd.Flags()
+	run.addTo(flags)
+	addNodeFlags(flags, &options)
+	flags.BoolVar(&options.NoNode, "no-node", false, "run no containers on this machine; needs no root")
+	flags.BoolVar(&options.Ephemeral, "ephemeral", false, "skip fsync, and keep nothing when the cluster stops")
+	flags.StringVar(&options.Listen, "listen", "", "serve the API on this `HOST:PORT` too (default 127.0.0.1:6443)")
+	flags.IntVar(&options.SimulatedNodes, "simulated-nodes", 0, "add `N` nodes whose pods become Ready without containers")
+	addPrefixFlag(flags, &options.PodCIDR, "pod-cidr", "the `range` of pod addresses (default "+cluster.DefaultPodCIDR.String()+")")
+	addPrefixFlag(flags, &options.ServiceCIDR, "service-cidr", "the `range` of Service addresses (default "+cluster.DefaultServiceCIDR.String()+")")
+	addEtcdFlags(flags, &options.Etcd)
+	return cmd
+}
+
+func addNodeFlags(flags *pflag.FlagSet, options *cluster.Options) {
+	flags.StringVar(&options.NodeName, "node-name", "", "the node's `name` (default the host name)")
+	flags.Func("node-ip", "the node's IPv4 `address` (default that of the default route)", func(text string) (err error) {
+		if options.NodeIP, err = netip.ParseAddr(text); err != nil || !options.NodeIP.Is4() {
+			return errors.New("not an IPv4 address")
+		}
+		return nil
+	})
+	flags.Func("cloud-provider", "`external` leaves the node's addresses to a cloud controller", func(text string) error {
+		if options.ExternalCloud = text == "external"; !options.ExternalCloud && text != "" {
+			return errors.New(`the only provider is "external"`)
+		}
+		return nil
+	})
+}
+
+func addPrefixFlag(flags *pflag.FlagSet, prefix *netip.Prefix, name, usage string) {
+	flags.Func(name, usage, func(text string) (err error) {
+		if *prefix, err = netip.ParsePrefix(text); err != nil {
+			return fmt.Errorf("not a range such as %s", cluster.DefaultPodCIDR)
+		}
+		return nil
+	})
+}
+
+func addEtcdFlags(flags *pflag.FlagSet, etcd *store.Config) {
+	flags.StringSliceVar(&etcd.Endpoints, "etcd", nil, "keep the cluster in the outside etcd at these `URLs`")
+	file := func(path *string, name, usage string) {
+		// The path is remembered, and the next start may be from another folder.
+		flags.Func(name, usage, func(text string) (err error) {
+			*path, err = filepath.Abs(text)
+			return err
+		})
+	}
+	file(&etcd.CAFile, "etcd-cafile", "the `file` of the CA that signed etcd's certificate")
+	file(&etcd.CertFile, "etcd-certfile", "the `file` of the client certificate for etcd")
+	file(&etcd.KeyFile, "etcd-keyfile", "the `file` of that certificate's key")
+}

@@ -1,0 +1,86 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/yawl-dev/yawl/internal/datadir"
+)
+
+// patience is how long a running yawl gets to stop before it is killed.
+const patience = 30 * time.Second
+
+// A removal says how much of the data directory goes with the cluster.
+type removal int
+
+const (
+	keepData removal = iota
+	// wipeEphemeral spares the static pods, which the user wrote.
+	wipeEphemeral
+	wipeAll
+)
+
+// Down stops the cluster or node in dir, which another process may be running,
+// and removes all that it has put on the host. The data stays unless wipe is set.
+func Down(dir datadir.Dir, wipe bool) error {
+	if err := dir.Check(); err != nil {
+		return err
+	}
+	unlock, err := evict(dir)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && errors.Is(dir.Check(), datadir.ErrAbsent) {
+		return nil // an ephemeral cluster has removed itself
+	} else if err != nil {
+		return err
+	}
+	defer unlock()
+
+	how := keepData
+	if wipe {
+		how = wipeAll
+	} else if settings, err := readSettings(dir); err == nil && settings.Ephemeral {
+		how = wipeEphemeral
+	}
+	return remove(dir, how)
+}
+
+// evict takes the directory's lock, ending the process that holds it.
+func evict(dir datadir.Dir) (unlock func(), err error) {
+	pid, held, err := dir.Holder()
+	switch {
+	case err != nil:
+		return nil, err
+	case !held:
+		return dir.Lock()
+	case pid <= 0:
+		return nil, fmt.Errorf("the yawl that uses %s runs in another PID namespace: run `yawl down` there", dir)
+	}
+	process, err := os.FindProcess(pid)
+	if err != nil {
+		return nil, err
+	}
+	if err := process.Signal(syscall.SIGTERM); err != nil && !errors.Is(err, os.ErrProcessDone) {
+		return nil, fmt.Errorf("stopping pid %d: %w", pid, err)
+	}
+	kill := time.AfterFunc(patience, func() { _ = process.Kill() })
+	defer kill.Stop()
+	return dir.AwaitLock()
+}
+
+// remove needs the directory's lock.
+func remove(dir datadir.Dir, how removal) error {
+	if err := teardown(dir); err != nil {
+		return err
+	}
+	switch how {
+	case wipeEphemeral:
+		_ = os.Remove(dir.Path(datadir.Manifests)) // goes only if it is empty
+		return dir.Wipe(datadir.Manifests)
+	case wipeAll:
+		return dir.Wipe()
+	}
+	return nil
+}

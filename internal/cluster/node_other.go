@@ -1,0 +1,22 @@
+//go:build !linux
+
+package cluster
+
+import (
+	"errors"
+	"net"
+
+	"github.com/yawl-dev/yawl/internal/component"
+	"github.com/yawl-dev/yawl/internal/datadir"
+)
+
+var beforeAddressExists net.ListenConfig
+
+// CheckHost returns what this machine lacks to run containers.
+func CheckHost() []error {
+	return []error{errors.New("containers need Linux: run `yawl up --no-node` here, with --simulated-nodes for pods")}
+}
+
+func (host) components() []component.Component { return nil }
+
+func teardown(datadir.Dir) error { return nil }

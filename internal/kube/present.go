@@ -1,0 +1,53 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/yawl-dev/yawl/internal/component"
+)
+
+// Await returns when missing, which is called after each change in c, reports nothing. c must be running.
+func (c Cache[T]) Await(ctx context.Context, missing func() error) error {
+	changed := make(chan struct{}, 1)
+	registration, err := c.Informer.AddEventHandler(Handler(func(_, _ T) {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	}))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = c.Informer.RemoveEventHandler(registration) }() // fails only for a foreign registration
+	for {
+		problem := missing()
+		if problem == nil {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", context.Cause(ctx), problem)
+		}
+	}
+}
+
+// Present is a component that does nothing but become ready, once c holds all of the objects.
+func Present[T Object](c Cache[T], keys ...Key) component.Runner {
+	return component.Func(func(ctx context.Context, status *component.Status) error {
+		err := c.Await(ctx, func() (problem error) {
+			if i := slices.IndexFunc(keys, func(k Key) bool { _, ok := c.Get(k.Namespace, k.Name); return !ok }); i >= 0 {
+				problem = fmt.Errorf("%s does not exist", keys[i])
+			}
+			status.Waiting(problem)
+			return problem
+		})
+		if err == nil {
+			status.Ready()
+			<-ctx.Done()
+		}
+		return err
+	})
+}

@@ -1,0 +1,127 @@
+package yawltest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	crdclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/cli-runtime/pkg/resource"
+)
+
+const discoveryTimeout = 30 * time.Second
+
+func (c *Cluster) install(t testing.TB, s settings) (err error) {
+	if len(s.crds)+len(s.webhooks) == 0 {
+		return nil
+	}
+	if c.WebhookServer, err = newWebhookServer(t.TempDir()); err != nil {
+		return err
+	}
+	return errors.Join(c.installCRDs(t.Context(), s.crds), c.installWebhooks(t.Context(), s.webhooks))
+}
+
+func (c *Cluster) installCRDs(ctx context.Context, paths []string) error {
+	crds, err := read[apiextensionsv1.CustomResourceDefinition](paths, apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"))
+	if err != nil {
+		return err
+	} else if len(paths) > 0 && len(crds) == 0 {
+		return fmt.Errorf("there is no CustomResourceDefinition of %s in %q", apiextensionsv1.SchemeGroupVersion, paths)
+	}
+	client, err := crdclient.NewForConfig(c.Config)
+	if err != nil {
+		return err
+	}
+	for _, crd := range crds {
+		if conversion := crd.Spec.Conversion; conversion != nil && conversion.Webhook != nil && conversion.Webhook.ClientConfig != nil {
+			if config := conversion.Webhook.ClientConfig; config.Service != nil {
+				*config = apiextensionsv1.WebhookClientConfig{URL: c.WebhookServer.url(config.Service.Path), CABundle: c.WebhookServer.ca}
+			}
+		}
+		if _, err := client.CustomResourceDefinitions().Create(ctx, crd, metav1.CreateOptions{}); err != nil {
+			return err
+		}
+	}
+	// Discovery cannot be watched.
+	return wait.PollUntilContextTimeout(ctx, 5*time.Millisecond, discoveryTimeout, true, func(context.Context) (bool, error) {
+		_, served, _ := c.Client.Discovery().ServerGroupsAndResources() // what it lacks is asked for again
+		return !slices.ContainsFunc(crds, func(crd *apiextensionsv1.CustomResourceDefinition) bool { return !discovered(crd, served) }), nil
+	})
+}
+
+func discovered(crd *apiextensionsv1.CustomResourceDefinition, served []*metav1.APIResourceList) bool {
+	for _, version := range crd.Spec.Versions {
+		if version.Served && !slices.ContainsFunc(served, func(list *metav1.APIResourceList) bool {
+			return list.GroupVersion == crd.Spec.Group+"/"+version.Name &&
+				slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == crd.Spec.Names.Plural })
+		}) {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *Cluster) installWebhooks(ctx context.Context, paths []string) error {
+	v1, client := admissionv1.SchemeGroupVersion, c.Client.AdmissionregistrationV1()
+	mutating, err := read[admissionv1.MutatingWebhookConfiguration](paths, v1.WithKind("MutatingWebhookConfiguration"))
+	if err != nil {
+		return err
+	}
+	validating, err := read[admissionv1.ValidatingWebhookConfiguration](paths, v1.WithKind("ValidatingWebhookConfiguration"))
+	if err != nil {
+		return err
+	} else if len(paths) > 0 && len(mutating)+len(validating) == 0 {
+		return fmt.Errorf("there is no webhook configuration of %s in %q", v1, paths)
+	}
+	for _, configuration := range mutating {
+		for i := range configuration.Webhooks {
+			c.WebhookServer.redirect(&configuration.Webhooks[i].ClientConfig)
+		}
+		if _, err := client.MutatingWebhookConfigurations().Create(ctx, configuration, metav1.CreateOptions{}); err != nil {
+			return err
+		}
+	}
+	for _, configuration := range validating {
+		for i := range configuration.Webhooks {
+			c.WebhookServer.redirect(&configuration.Webhooks[i].ClientConfig)
+		}
+		if _, err := client.ValidatingWebhookConfigurations().Create(ctx, configuration, metav1.CreateOptions{}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// read returns the objects of one kind in files and folders, which it reads as `kubectl apply -f` does.
+func read[T any](paths []string, kind schema.GroupVersionKind) (objects []*T, err error) {
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	// A folder may hold a kustomization.yaml, which is no object.
+	found, err := resource.NewLocalBuilder().Unstructured().ContinueOnError().Flatten().Path(false, paths...).Do().
+		IgnoreErrors(func(err error) bool { return strings.Contains(err.Error(), "Object 'Kind' is missing") }).Infos()
+	if err != nil {
+		return nil, err
+	}
+	for _, info := range found {
+		if info.Object.GetObjectKind().GroupVersionKind() != kind {
+			continue
+		}
+		obj := new(T)
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(info.Object.(runtime.Unstructured).UnstructuredContent(), obj); err != nil {
+			return nil, fmt.Errorf("%s: %w", info.Source, err)
+		}
+		objects = append(objects, obj)
+	}
+	return objects, nil
+}
