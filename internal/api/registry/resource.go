@@ -2,6 +2,8 @@ package registry
 
 import (
 	"fmt"
+	"iter"
+	"maps"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/fields"
@@ -102,6 +104,9 @@ func (r *Registry) Open() error {
 	}
 	return nil
 }
+
+// All returns the resource of every declared kind.
+func (r *Registry) All() iter.Seq[*Resource] { return maps.Values(r.stored) }
 
 // Close stops the watch caches.
 func (r *Registry) Close() {

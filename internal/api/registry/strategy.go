@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -58,13 +59,14 @@ func (s *strategy) ValidateUpdate(_ context.Context, obj, old runtime.Object) fi
 	return s.part.Validate(obj.(kind.Object), old.(kind.Object))
 }
 
-// WarningsOnUpdate is silent when the spec stayed the same, so that a new label does not repeat old warnings.
+// WarningsOnUpdate leaves out what was true before, so that a new label does not repeat old warnings.
 func (s *strategy) WarningsOnUpdate(_ context.Context, obj, old runtime.Object) []string {
-	o := obj.(kind.Object)
-	if !s.whole() || s.kind.Generation != nil && o.GetGeneration() == old.(kind.Object).GetGeneration() {
+	if !s.whole() {
 		return nil
 	}
-	return s.kind.Warnings(o)
+	return slices.DeleteFunc(s.kind.Warnings(obj.(kind.Object)), func(warning string) bool {
+		return slices.Contains(s.kind.Warnings(old.(kind.Object)), warning)
+	})
 }
 
 // GetResetFields names what a write through this part cannot change, and so must not come to own.

@@ -32,6 +32,9 @@ func (r *request) allocate(ctx context.Context, old *corev1.Service) error {
 	if s.Type == corev1.ServiceTypeExternalName {
 		return nil
 	}
+	if s.IPFamilyPolicy == nil {
+		s.IPFamilyPolicy = old.Spec.IPFamilyPolicy
+	}
 	if errs := setFamilies(s); len(errs) > 0 {
 		return r.invalid(errs...)
 	}
@@ -54,9 +57,6 @@ func (r *request) allocate(ctx context.Context, old *corev1.Service) error {
 
 // setFamilies fills in the IP families of a cluster that has only IPv4.
 func setFamilies(s *corev1.ServiceSpec) (errs field.ErrorList) {
-	if s.ClusterIP != "" && len(s.ClusterIPs) == 0 {
-		s.ClusterIPs = []string{s.ClusterIP}
-	}
 	// A headless Service without a selector has no address of any family, so it may name both.
 	if s.ClusterIP == corev1.ClusterIPNone && len(s.Selector) == 0 {
 		s.IPFamilyPolicy = new(ptr.Deref(s.IPFamilyPolicy, corev1.IPFamilyPolicyRequireDualStack))

@@ -45,11 +45,13 @@ func Add(ctx context.Context, r *registry.Registry, env *kube.Env, s *store.Stor
 		store: s, services: r.Stored("", "services"), log: env.Log.With("part", "serviceip"),
 		prefix: prefix, addresses: addressPool(prefix), ports: portPool(),
 	}
+	// The store prepares an object only after these hooks, but allocation needs it done:
+	// values that an update left out are carried over, not allocated anew. Preparing twice changes nothing.
 	a.services.BeginCreate = func(ctx context.Context, obj runtime.Object, options *metav1.CreateOptions) (genericregistry.FinishFunc, error) {
+		a.services.CreateStrategy.PrepareForCreate(ctx, obj)
 		return a.begin(ctx, obj.(*corev1.Service), &corev1.Service{}, options.DryRun)
 	}
 	a.services.BeginUpdate = func(ctx context.Context, obj, old runtime.Object, options *metav1.UpdateOptions) (genericregistry.FinishFunc, error) {
-		// Values that the update left out are carried over first, or they would be allocated anew.
 		a.services.UpdateStrategy.PrepareForUpdate(ctx, obj, old)
 		return a.begin(ctx, obj.(*corev1.Service), old.(*corev1.Service), options.DryRun)
 	}
