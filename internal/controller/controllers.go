@@ -6,11 +6,15 @@ import (
 
 	"github.com/yawl-dev/yawl/internal/component"
 	"github.com/yawl-dev/yawl/internal/controller/autoscaler"
+	"github.com/yawl-dev/yawl/internal/controller/clusterdns"
 	"github.com/yawl-dev/yawl/internal/controller/cronjob"
 	"github.com/yawl-dev/yawl/internal/controller/daemonset"
 	"github.com/yawl-dev/yawl/internal/controller/deployment"
 	"github.com/yawl-dev/yawl/internal/controller/disruption"
+	"github.com/yawl-dev/yawl/internal/controller/endpoints"
 	"github.com/yawl-dev/yawl/internal/controller/job"
+	"github.com/yawl-dev/yawl/internal/controller/loadbalancer"
+	"github.com/yawl-dev/yawl/internal/controller/networkpolicy"
 	"github.com/yawl-dev/yawl/internal/controller/podcidr"
 	"github.com/yawl-dev/yawl/internal/controller/replicaset"
 	"github.com/yawl-dev/yawl/internal/controller/roleaggregation"
@@ -24,8 +28,11 @@ import (
 
 // Config is the little that controllers cannot read from the API.
 type Config struct {
-	Keys    *pki.Keys
-	PodCIDR netip.Prefix
+	Keys        *pki.Keys
+	PodCIDR     netip.Prefix
+	ServiceCIDR netip.Prefix
+	// ExternalCloud leaves load balancers to a cloud controller.
+	ExternalCloud bool
 }
 
 // A Controller is a name, and how to make the component that goes by it.
@@ -53,6 +60,12 @@ func All(config Config) []Controller {
 
 		// Network
 		{"podcidr", func(env *kube.Env) component.Runner { return podcidr.New(env, config.PodCIDR) }},
+		{"endpoints", endpoints.New},
+		{"loadbalancer", func(env *kube.Env) component.Runner { return loadbalancer.New(env, config.ExternalCloud) }},
+		{"clusterdns", func(env *kube.Env) component.Runner { return clusterdns.New(env, config.ServiceCIDR) }},
+		{"networkpolicy", func(env *kube.Env) component.Runner {
+			return networkpolicy.New(env, config.PodCIDR, config.ServiceCIDR)
+		}},
 
 		// Accounts and policy
 		{"serviceaccount", func(env *kube.Env) component.Runner { return serviceaccount.New(env, config.Keys) }},

@@ -1,0 +1,185 @@
+// Package endpoints lists the pods of each Service in EndpointSlices and
+// Endpoints, and mirrors hand-written Endpoints into slices.
+package endpoints
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/yawl-dev/yawl/internal/component"
+	"github.com/yawl-dev/yawl/internal/kube"
+	"github.com/yawl-dev/yawl/internal/reconcile"
+)
+
+type controller struct {
+	services  kube.Cache[*corev1.Service]
+	nodes     kube.Cache[*corev1.Node]
+	pods      kube.Cache[*corev1.Pod]
+	slices    *reconcile.Client[*discoveryv1.EndpointSlice]
+	endpoints *reconcile.Client[*legacyEndpoints]
+	slicesOf  func(kube.Key) []*discoveryv1.EndpointSlice
+	// Pods are filed under each of their labels, and a Service under one that its pods must have.
+	podsBy     kube.Index[*corev1.Pod]
+	servicesBy kube.Index[*corev1.Service]
+}
+
+// New returns the controller.
+func New(env *kube.Env) component.Runner {
+	c := &controller{services: kube.CacheOf[*corev1.Service](env), nodes: kube.CacheOf[*corev1.Node](env), pods: kube.CacheOf[*corev1.Pod](env)}
+	loop := reconcile.New(env, "endpoints", c.reconcile)
+	c.slices = reconcile.NewClient[*discoveryv1.EndpointSlice](loop, env.Client.DiscoveryV1().RESTClient())
+	c.endpoints = reconcile.NewClient[*legacyEndpoints](loop, env.Client.CoreV1().RESTClient())
+	c.slicesOf = kube.SlicesByService(c.slices.Cache)
+	c.podsBy = c.pods.Index("endpoint label", func(pod *corev1.Pod) []string {
+		if !listed(pod) {
+			return nil
+		}
+		return labelKeys(pod.Namespace, pod.Labels)
+	})
+	c.servicesBy = c.services.Index("selector", func(s *corev1.Service) []string {
+		if !selects(s) {
+			return nil
+		}
+		return []string{selectorKey(s)}
+	})
+	podsOn := kube.PodsByNode(c.pods)
+
+	wake := func(pod *corev1.Pod) {
+		for _, key := range labelKeys(pod.Namespace, pod.Labels) {
+			for _, service := range c.servicesBy(key) {
+				if matches(service, pod) {
+					loop.Add(kube.KeyOf(service))
+				}
+			}
+		}
+	}
+	reconcile.For(loop, c.services)
+	reconcile.For(loop, c.endpoints.Cache)
+	reconcile.Watch(loop, c.slices.Cache, func(s *discoveryv1.EndpointSlice) []kube.Key { return []kube.Key{kube.ServiceOf(s)} })
+	reconcile.OnChange(loop, c.pods, func(old, now *corev1.Pod) {
+		if listed(old) && listed(now) && sameAsEndpoint(old, now) {
+			return
+		}
+		for _, pod := range []*corev1.Pod{old, now} {
+			if listed(pod) {
+				wake(pod)
+			}
+		}
+	})
+	reconcile.OnChange(loop, c.nodes, func(old, now *corev1.Node) {
+		if now != nil && zone(old) != zone(now) {
+			for _, pod := range podsOn(now.Name) {
+				wake(pod)
+			}
+		}
+	})
+	return loop
+}
+
+func labelKeys(namespace string, set labels.Set) []string {
+	keys := make([]string, 0, len(set))
+	for name, value := range set {
+		keys = append(keys, namespace+"/"+name+"="+value)
+	}
+	return keys
+}
+
+func selectorKey(service *corev1.Service) string {
+	return slices.Min(labelKeys(service.Namespace, service.Spec.Selector))
+}
+
+func matches(service *corev1.Service, pod *corev1.Pod) bool {
+	return labels.ValidatedSetSelector(service.Spec.Selector).Matches(labels.Set(pod.Labels))
+}
+
+func zone(node *corev1.Node) string {
+	if node == nil {
+		return ""
+	}
+	return node.Labels[corev1.LabelTopologyZone]
+}
+
+func (c *controller) reconcile(ctx context.Context, key kube.Key) error {
+	service, exists := c.services.Get(key.Namespace, key.Name)
+	legacy, _ := c.endpoints.Get(key.Namespace, key.Name)
+	var fromPods, mirrored []group
+	var wantLegacy *legacyEndpoints
+	switch {
+	case exists && selects(service):
+		fromPods = podGroups(service, c.members(service))
+		wantLegacy = legacyFor(service, fromPods)
+	case exists && mirrors(service, legacy):
+		mirrored = mirrorGroups(legacy)
+	}
+
+	existing := c.slicesOf(key)
+	own := pack(managedBy(existing, podManager), fromPods)
+	if exists && service.DeletionTimestamp != nil {
+		own.create = nil // the garbage collector may be waiting for the slices to go
+	}
+	err := errors.Join(c.apply(ctx, own), c.apply(ctx, pack(managedBy(existing, mirrorManager), mirrored)))
+	switch {
+	case wantLegacy != nil:
+		err = errors.Join(err, c.writeLegacy(ctx, legacy, wantLegacy))
+	case !exists && legacy != nil && legacy.Labels[legacyManagerLabel] == legacyManager:
+		err = errors.Join(err, c.endpoints.Delete(ctx, legacy))
+	}
+	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		return nil
+	}
+	return err
+}
+
+func (c *controller) members(service *corev1.Service) []member {
+	var members []member
+	for _, pod := range c.podsBy(selectorKey(service)) {
+		if matches(service, pod) {
+			node, _ := c.nodes.Get("", pod.Spec.NodeName)
+			members = append(members, member{pod, zone(node)})
+		}
+	}
+	return members
+}
+
+// apply adds before it removes, so that an endpoint which moves is never missing.
+func (c *controller) apply(ctx context.Context, w writes) error {
+	for _, slice := range w.create {
+		if _, err := c.slices.Create(ctx, slice); err != nil {
+			return err
+		}
+	}
+	for _, slice := range w.update {
+		if _, err := c.slices.Update(ctx, slice); err != nil {
+			return err
+		}
+	}
+	for _, slice := range w.delete {
+		if err := c.slices.Delete(ctx, slice); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *controller) writeLegacy(ctx context.Context, have, want *legacyEndpoints) (err error) {
+	if have == nil {
+		_, err = c.endpoints.Create(ctx, want)
+		return err
+	}
+	update := have.DeepCopy()
+	update.Labels, update.Subsets = want.Labels, want.Subsets
+	if delete(update.Annotations, corev1.EndpointsOverCapacity); len(want.Annotations) > 0 {
+		update.Annotations = labels.Merge(update.Annotations, want.Annotations)
+	}
+	if !equality.Semantic.DeepEqual(have, update) {
+		_, err = c.endpoints.Update(ctx, update)
+	}
+	return err
+}

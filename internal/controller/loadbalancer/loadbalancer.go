@@ -1,0 +1,74 @@
+// Package loadbalancer gives Services of type LoadBalancer the addresses of the
+// nodes, whose rules then serve the Service's ports there.
+package loadbalancer
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/yawl-dev/yawl/internal/component"
+	"github.com/yawl-dev/yawl/internal/kube"
+	"github.com/yawl-dev/yawl/internal/reconcile"
+	"github.com/yawl-dev/yawl/internal/simulated"
+)
+
+// New returns the controller. With an external cloud it serves nothing, and leaves that to the cloud's controller.
+func New(env *kube.Env, externalCloud bool) component.Runner {
+	if externalCloud {
+		return component.Together()
+	}
+	var services *reconcile.Client[*corev1.Service]
+	nodes := kube.CacheOf[*corev1.Node](env)
+	events := env.Recorder(corev1.EventSource{Component: "service-controller"})
+
+	// Services compete for the nodes' ports, so there is one key.
+	loop := reconcile.New(env, "loadbalancer", func(ctx context.Context, _ struct{}) error {
+		var addresses []netip.Addr
+		for _, node := range nodes.All() {
+			if addr := address(node); addr.IsValid() {
+				addresses = append(addresses, addr)
+			}
+		}
+		var errs []error
+		for _, service := range plan(services.All(), addresses) {
+			_, err := services.UpdateStatus(ctx, service)
+			if c := condition(service); err == nil && c != nil && c.Reason == reasonPortInUse {
+				events.Event(service, corev1.EventTypeWarning, "SyncLoadBalancerFailed", c.Message)
+			}
+			errs = append(errs, err)
+		}
+		return errors.Join(errs...)
+	})
+	services = reconcile.NewClient[*corev1.Service](loop, env.Client.CoreV1().RESTClient())
+	reconcile.Watch(loop, services.Cache, func(s *corev1.Service) []struct{} {
+		if asks(s) || condition(s) != nil {
+			return []struct{}{{}}
+		}
+		return nil
+	})
+	reconcile.OnChange(loop, nodes, func(old, now *corev1.Node) {
+		if address(old) != address(now) {
+			loop.Add(struct{}{})
+		}
+	})
+	return loop
+}
+
+// address is zero for a node that should not be sent traffic.
+func address(node *corev1.Node) netip.Addr {
+	if node == nil || simulated.Is(node) {
+		return netip.Addr{}
+	}
+	if _, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]; excluded {
+		return netip.Addr{}
+	}
+	for _, taint := range node.Spec.Taints {
+		if taint.Key == corev1.TaintNodeUnreachable {
+			return netip.Addr{}
+		}
+	}
+	return kube.NodeIPv4(node, corev1.NodeInternalIP)
+}
