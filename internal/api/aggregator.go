@@ -14,7 +14,6 @@ import (
 	"k8s.io/apiserver/pkg/util/proxy"
 	"k8s.io/apiserver/pkg/util/webhook"
 	corelisters "k8s.io/client-go/listers/core/v1"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/component-base/tracing"
 	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
 	aggregator "k8s.io/kube-aggregator/pkg/apiserver"
@@ -22,6 +21,7 @@ import (
 
 	"github.com/yawl-dev/yawl/internal/api/openapi"
 	"github.com/yawl-dev/yawl/internal/component"
+	"github.com/yawl-dev/yawl/internal/kube"
 	"github.com/yawl-dev/yawl/internal/pki"
 )
 
@@ -58,17 +58,17 @@ func (c *chain) newAggregator() (err error) {
 	if config.OpenAPIV3Config, err = openapi.Config(aggregatorscheme.Scheme, &apiregistrationv1.APIService{}); err != nil {
 		return err
 	}
-	client := proxyClient{
+	c.proxyClient = proxyClient{
 		Renewing: c.Keys.FrontProxyCA.Renewing(pki.Identity{User: pki.FrontProxyUser}),
 		file:     filepath.Join(c.CredentialDir, "front-proxy-client.pem"),
 	}
-	if err := client.write(); err != nil {
+	if err := c.proxyClient.write(); err != nil {
 		return err
 	}
 	c.front, err = (&aggregator.Config{
 		GenericConfig: config,
 		ExtraConfig: aggregator.ExtraConfig{
-			ProxyClientCertFile: client.file, ProxyClientKeyFile: client.file,
+			ProxyClientCertFile: c.proxyClient.file, ProxyClientKeyFile: c.proxyClient.file,
 			ServiceResolver: c.services, RejectForwardingRedirects: true,
 		},
 	}).Complete().NewWithDelegate(c.builtin)
@@ -76,13 +76,13 @@ func (c *chain) newAggregator() (err error) {
 		return err
 	}
 	c.front.GenericAPIServer.ShutdownTimeout = drainTime
-	c.addPart("front proxy certificate", component.Every(24*time.Hour, func(context.Context) error { return client.write() }))
+	c.addPart("front proxy certificate", component.Every(24*time.Hour, func(context.Context) error { return c.proxyClient.write() }))
 	c.addPart("API services", component.Func(c.registerAPIServices))
 	return nil
 }
 
-func (c *chain) apiServiceInformer() cache.SharedIndexInformer {
-	return c.front.APIRegistrationInformers.Apiregistration().V1().APIServices().Informer()
+func (c *chain) apiServiceCache() kube.Cache[*apiregistrationv1.APIService] {
+	return kube.Cache[*apiregistrationv1.APIService]{Informer: c.front.APIRegistrationInformers.Apiregistration().V1().APIServices().Informer()}
 }
 
 // proxyClient keeps a fresh certificate and its key in the file from which the aggregator reloads them.

@@ -42,8 +42,7 @@ func (c *chain) registerAPIServices(ctx context.Context, status *component.Statu
 	if err != nil {
 		return err
 	}
-	services := kube.Cache[*apiregistrationv1.APIService]{Informer: c.apiServiceInformer()}
-	crds := kube.Cache[*apiextensionsv1.CustomResourceDefinition]{Informer: c.crdInformer()}
+	services, crds := c.apiServiceCache(), c.crdCache()
 	crdsServing := crds.Index("served", servedAPIServices)
 	builtin := map[string]*apiregistrationv1.APIService{}
 	for _, gv := range append(c.registry.Versions(), apiextensionsv1.SchemeGroupVersion) {

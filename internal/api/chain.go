@@ -50,6 +50,7 @@ type chain struct {
 	// services finds the pod behind a webhook or an aggregated API, and webhookAuth says how to call one.
 	services    webhook.ServiceResolver
 	webhookAuth webhook.AuthenticationInfoResolverWrapper
+	proxyClient proxyClient
 	// parts run beside the servers, which are not ready before them.
 	parts []component.Component
 
@@ -73,6 +74,7 @@ func (s *Server) newChain(ctx context.Context, listener net.Listener) (*chain, e
 		c.newCRDServer,
 		c.newBuiltinServer,
 		c.newAggregator,
+		c.serveOpenAPI,
 	} {
 		if err := step(); err != nil {
 			c.close()

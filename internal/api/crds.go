@@ -9,9 +9,9 @@ import (
 	crdserver "k8s.io/apiextensions-apiserver/pkg/apiserver"
 	"k8s.io/apiserver/pkg/admission"
 	serverstorage "k8s.io/apiserver/pkg/server/storage"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/yawl-dev/yawl/internal/api/openapi"
+	"github.com/yawl-dev/yawl/internal/kube"
 )
 
 func (c *chain) newCRDServer() (err error) {
@@ -42,8 +42,8 @@ func (c *chain) newCRDServer() (err error) {
 	return err
 }
 
-func (c *chain) crdInformer() cache.SharedIndexInformer {
-	return c.crds.Informers.Apiextensions().V1().CustomResourceDefinitions().Informer()
+func (c *chain) crdCache() kube.Cache[*apiextensionsv1.CustomResourceDefinition] {
+	return kube.Cache[*apiextensionsv1.CustomResourceDefinition]{Informer: c.crds.Informers.Apiextensions().V1().CustomResourceDefinitions().Informer()}
 }
 
 // settleTime is how long the library holds back each create after a CRD was

@@ -108,7 +108,7 @@ func (s *Server) startParts(ctx, serving context.Context, c *chain, parts *compo
 	if err := s.Env.Informers.WaitForCacheSyncWithContext(ctx).AsError(); err != nil {
 		return err
 	}
-	if !cache.WaitFor(ctx, "", c.crdInformer().HasSyncedChecker(), c.apiServiceInformer().HasSyncedChecker()) {
+	if !cache.WaitFor(ctx, "", c.crdCache().Informer.HasSyncedChecker(), c.apiServiceCache().Informer.HasSyncedChecker()) {
 		return ctx.Err()
 	}
 	return parts.Start(ctx, c.parts...)
