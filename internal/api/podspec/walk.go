@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/yawl-dev/yawl/internal/api/rules"
 )
@@ -74,10 +75,7 @@ func probes(c *corev1.Container) iter.Seq2[string, *corev1.Probe] {
 
 func hooks(c *corev1.Container) iter.Seq2[string, *corev1.LifecycleHandler] {
 	type hook = slot[corev1.LifecycleHandler]
-	var lifecycle corev1.Lifecycle
-	if c.Lifecycle != nil {
-		lifecycle = *c.Lifecycle
-	}
+	lifecycle := ptr.Deref(c.Lifecycle, corev1.Lifecycle{})
 	return filled(hook{"postStart", lifecycle.PostStart}, hook{"preStop", lifecycle.PreStop})
 }
 
@@ -112,6 +110,32 @@ func downwardFiles(v *corev1.VolumeSource) iter.Seq[*corev1.DownwardAPIVolumeFil
 		for _, source := range v.Projected.Sources {
 			if source.DownwardAPI != nil && !each(source.DownwardAPI.Items) {
 				return
+			}
+		}
+	}
+}
+
+// podAffinities yields a pod's affinity and its anti-affinity to other pods, which have the same shape.
+func podAffinities(spec *corev1.PodSpec) iter.Seq2[string, *corev1.PodAffinity] {
+	type affinity = slot[corev1.PodAffinity]
+	a := ptr.Deref(spec.Affinity, corev1.Affinity{})
+	return filled(affinity{"podAffinity", a.PodAffinity}, affinity{"podAntiAffinity", (*corev1.PodAffinity)(a.PodAntiAffinity)})
+}
+
+// affinityTerms yields the terms of podAffinities with their paths, given that of the spec.
+func affinityTerms(at *field.Path, spec *corev1.PodSpec) iter.Seq2[*field.Path, *corev1.PodAffinityTerm] {
+	return func(yield func(*field.Path, *corev1.PodAffinityTerm) bool) {
+		for name, a := range podAffinities(spec) {
+			musts, wishes := a.RequiredDuringSchedulingIgnoredDuringExecution, a.PreferredDuringSchedulingIgnoredDuringExecution
+			for i := range musts {
+				if !yield(at.Child("affinity", name, required).Index(i), &musts[i]) {
+					return
+				}
+			}
+			for i := range wishes {
+				if !yield(at.Child("affinity", name, preferred).Index(i).Child("podAffinityTerm"), &wishes[i].PodAffinityTerm) {
+					return
+				}
 			}
 		}
 	}

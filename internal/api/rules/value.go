@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -147,44 +146,4 @@ func (s Seen[K]) Once(at At, value K) bool {
 	}
 	s[value] = true
 	return true
-}
-
-// Count returns how many of the members of a union are set.
-func Count(set ...bool) int {
-	n := 0
-	for _, is := range set {
-		if is {
-			n++
-		}
-	}
-	return n
-}
-
-// A Union checks a struct of which exactly one field may be set.
-type Union struct {
-	at      At
-	noun    string
-	members int
-}
-
-// Union starts the check of a union, whose members the messages call noun.
-func (at At) Union(noun string) *Union { return &Union{at: at, noun: noun} }
-
-// Member validates the named field if it is the first one set, and refuses it if it is a further one.
-func Member[T any](u *Union, name string, value *T, validate func(At, *T)) {
-	if value == nil {
-		return
-	}
-	if u.members++; u.members > 1 {
-		u.at.Child(name).Forbidden(fmt.Sprintf("may not specify more than 1 %s", u.noun))
-		return
-	}
-	validate(u.at.Child(name), value)
-}
-
-// NeedOne ends the check of a union.
-func (u *Union) NeedOne() {
-	if u.members == 0 {
-		u.at.Required("must specify a " + u.noun)
-	}
 }

@@ -1,0 +1,136 @@
+package podspec
+
+import (
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/yawl-dev/yawl/internal/api/rules"
+	"github.com/yawl-dev/yawl/internal/api/volumespec"
+)
+
+// validateVolumes returns the volumes that are valid, by name. podName is empty for a template.
+func validateVolumes(at rules.At, volumes []corev1.Volume, podName string) map[string]*corev1.VolumeSource {
+	// An ephemeral volume gets a claim that is named after the pod and the volume.
+	ownClaims := map[string]bool{}
+	for _, v := range volumes {
+		if v.Ephemeral != nil && podName != "" {
+			ownClaims[podName+"-"+v.Name] = true
+		}
+	}
+	valid := map[string]*corev1.VolumeSource{}
+	rules.Each(at, volumes, func(at rules.At, v *corev1.Volume) {
+		if at.Passes(func() {
+			validateSource(at, &v.VolumeSource)
+			at.Child("name").Need(v.Name, rules.DNSLabel)
+			if valid[v.Name] != nil {
+				at.Child("name").Duplicate(v.Name)
+			}
+			validateDerivedNames(at, v, podName)
+		}) {
+			valid[v.Name] = &v.VolumeSource
+		}
+		if claim := v.PersistentVolumeClaim; claim != nil && ownClaims[claim.ClaimName] {
+			at.Child("persistentVolumeClaim", "claimName").Invalid(claim.ClaimName, "must not reference a PVC that gets created for an ephemeral volume")
+		}
+	})
+	return valid
+}
+
+// validateDerivedNames checks the names that are made from a volume's.
+func validateDerivedNames(at rules.At, v *corev1.Volume, podName string) {
+	if v.Ephemeral != nil && podName != "" && v.Name != "" {
+		for _, problem := range rules.DNSSubdomain(podName + "-" + v.Name) {
+			at.Child("name").Invalid(v.Name, fmt.Sprintf("PVC name %q: %s", podName+"-"+v.Name, problem))
+		}
+	}
+	if s := v.ISCSI; s != nil && s.InitiatorName != nil && len(v.Name+":"+s.TargetPortal) > 64 {
+		at.Child("name").Invalid(v.Name, "Total length of <volume name>:<iscsi.targetPortal> must be under 64 characters if iscsi.initiatorName is specified.")
+	}
+}
+
+func validateSource(at rules.At, v *corev1.VolumeSource) {
+	u := at.Union("volume type")
+	rules.Member(u, "emptyDir", v.EmptyDir, func(at rules.At, s *corev1.EmptyDirVolumeSource) {
+		if s.SizeLimit != nil && s.SizeLimit.Sign() < 0 {
+			at.Child("sizeLimit").Forbidden("SizeLimit field must be a valid resource quantity")
+		}
+	})
+	rules.Member(u, "hostPath", v.HostPath, volumespec.HostPath)
+	rules.Member(u, "gitRepo", v.GitRepo, func(at rules.At, s *corev1.GitRepoVolumeSource) {
+		at.Child("repository").Need(s.Repository)
+		at.Child("directory").Is(s.Directory, rules.Descending)
+	})
+	rules.Member(u, "secret", v.Secret, func(at rules.At, s *corev1.SecretVolumeSource) {
+		at.Child("secretName").Need(s.SecretName)
+		validateFileMode(at.Child("defaultMode"), s.DefaultMode)
+		rules.Each(at.Child("items"), s.Items, validateKeyToPath)
+	})
+	volumespec.Remote(u, v)
+	rules.Member(u, "persistentVolumeClaim", v.PersistentVolumeClaim, func(at rules.At, s *corev1.PersistentVolumeClaimVolumeSource) {
+		at.Child("claimName").Need(s.ClaimName)
+	})
+	rules.Member(u, "downwardAPI", v.DownwardAPI, func(at rules.At, s *corev1.DownwardAPIVolumeSource) {
+		validateFileMode(at.Child("defaultMode"), s.DefaultMode)
+		for i := range s.Items {
+			validateDownwardFile(at, &s.Items[i])
+		}
+	})
+	rules.Member(u, "configMap", v.ConfigMap, func(at rules.At, s *corev1.ConfigMapVolumeSource) {
+		at.Child("name").Need(s.Name)
+		validateFileMode(at.Child("defaultMode"), s.DefaultMode)
+		rules.Each(at.Child("items"), s.Items, validateKeyToPath)
+	})
+	rules.Member(u, "projected", v.Projected, validateProjected)
+	rules.Member(u, "csi", v.CSI, func(at rules.At, s *corev1.CSIVolumeSource) {
+		at.Child("driver").DriverName(s.Driver)
+		if ref := s.NodePublishSecretRef; ref != nil {
+			at.Child("nodePublishSecretRef", "name").Need(ref.Name, rules.DNSSubdomain)
+		}
+	})
+	rules.Member(u, "ephemeral", v.Ephemeral, validateClaimTemplate)
+	rules.Member(u, "image", v.Image, func(at rules.At, s *corev1.ImageVolumeSource) {
+		validatePullPolicy(at.Child("pullPolicy"), s.PullPolicy)
+	})
+	u.NeedOne()
+}
+
+func validateClaimTemplate(at rules.At, s *corev1.EphemeralVolumeSource) {
+	at, template := at.Child("volumeClaimTemplate"), s.VolumeClaimTemplate
+	if template == nil {
+		at.Required("")
+		return
+	}
+	meta := template.ObjectMeta
+	at.Child("metadata", "labels").Labels(meta.Labels)
+	at.Child("metadata", "annotations").Annotations(meta.Annotations)
+	refuse := refuser(at.Child("metadata"), "cannot be set")
+	refuse("name", meta.Name != "")
+	refuse("namespace", meta.Namespace != "")
+	meta.Labels, meta.Annotations, meta.Name, meta.Namespace = nil, nil, "", ""
+	if !equality.Semantic.DeepEqual(meta, metav1.ObjectMeta{}) {
+		at.Child("metadata").Forbidden("only labels and annotations can be set")
+	}
+	volumespec.ValidateClaim(at.Child("spec"), &template.Spec)
+}
+
+func validateKeyToPath(at rules.At, item *corev1.KeyToPath) {
+	at.Child("key").Need(item.Key)
+	at.Child("path").Need(item.Path, fileInVolume)
+	validateFileMode(at.Child("mode"), item.Mode)
+}
+
+// fileInVolume leaves to the node the names that start with "..", with which it swaps a volume's files at once.
+func fileInVolume(path string) []string {
+	reserved := strings.HasPrefix(path, "..") && !strings.HasPrefix(path, "../")
+	return append(rules.Descending(path), rules.Unless(!reserved, "must not start with '..'")...)
+}
+
+func validateFileMode(at rules.At, mode *int32) {
+	if mode != nil && (*mode < 0 || *mode > 0o777) {
+		at.Invalid(*mode, "must be a number between 0 and 0777 (octal), both inclusive")
+	}
+}
