@@ -125,7 +125,7 @@ func (p *process) launch(r *reaper) (<-chan unix.WaitStatus, error) {
 		return nil, err
 	}
 	p.mu.Lock()
-	p.state.StartedAt, p.self = began, identify(pid)
+	p.state, p.self = Status{PID: pid, StartedAt: began}, identify(pid)
 	p.mu.Unlock()
 	if err := p.save(); err != nil {
 		slog.Error("cannot record a container, so no other supervisor can adopt it", "id", p.task.ID, "error", err)

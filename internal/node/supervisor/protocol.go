@@ -35,6 +35,8 @@ type Task struct {
 
 // Status is what has become of a task.
 type Status struct {
+	// PID is that of the task's first process, while it runs.
+	PID       int       `json:",omitempty"`
 	StartedAt time.Time `json:",omitzero"`
 	// FinishedAt is set once the task has ended and its log is complete.
 	FinishedAt time.Time `json:",omitzero"`

@@ -1,0 +1,207 @@
+//go:build linux
+
+// Package presence keeps a node's own Node object and its lease.
+package presence
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/yawl-dev/yawl/internal/component"
+	"github.com/yawl-dev/yawl/internal/kube"
+	"github.com/yawl-dev/yawl/internal/reconcile"
+)
+
+// Config describes a node.
+type Config struct {
+	Name string
+	// IP is the node's address. If it is not valid, the address follows the default route.
+	IP netip.Addr
+	// ExternalCloud leaves the addresses to a cloud controller, for as long as it gives any.
+	ExternalCloud bool
+	// AddressFile keeps the last good addresses.
+	AddressFile string
+
+	Port                  int32
+	Capacity, Allocatable corev1.ResourceList
+	Version               string
+	RuntimeVersion        string
+	Images                func() []corev1.ContainerImage
+
+	// Moved is called when IP has a new answer.
+	Moved func()
+}
+
+// Presence is a component.Runner, which is ready once the Node says Ready.
+type Presence struct {
+	config Config
+	env    *kube.Env
+	loop   *reconcile.Loop[struct{}]
+	nodes  kube.Cache[*corev1.Node]
+	info   corev1.NodeSystemInfo
+
+	registered chan struct{}
+	status     *component.Status
+
+	mu        sync.Mutex
+	addresses []corev1.NodeAddress
+	pressure  []corev1.NodeConditionType
+	// written is the Node as this process last saw or wrote it, which the cache may not have yet.
+	written *corev1.Node
+}
+
+// New returns a Presence that can answer for the node before the API does.
+func New(env *kube.Env, config Config) *Presence {
+	p := &Presence{config: config, env: env, info: systemInfo(config), registered: make(chan struct{})}
+	p.nodes.Informer = coreinformers.NewFilteredNodeInformer(env.Client, 0, cache.Indexers{}, func(options *metav1.ListOptions) {
+		options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, config.Name).String()
+	})
+	p.loop = reconcile.New(env, "node status", func(ctx context.Context, _ struct{}) error {
+		err := p.reconcile(ctx)
+		if !apierrors.IsConflict(err) {
+			p.status.Waiting(err)
+		}
+		return err
+	})
+	p.loop.Workers = 1
+	reconcile.OnChange(p.loop, p.nodes, func(_, _ *corev1.Node) { p.Refresh() })
+	p.addresses = p.chooseAddresses(&corev1.Node{}, readAddresses(config.AddressFile))
+	return p
+}
+
+// Run keeps the Node and its lease until ctx ends.
+func (p *Presence) Run(ctx context.Context, status *component.Status) error {
+	routes, err := watchRoutes()
+	if err != nil {
+		return err
+	}
+	var work sync.WaitGroup
+	defer work.Wait()
+	defer routes.Close()
+	p.status = status
+	work.Go(func() { onEachMessage(routes, p.Refresh) })
+	work.Go(func() { p.nodes.Informer.RunWithContext(ctx) })
+	work.Go(func() { p.keepLease(ctx) })
+	p.Refresh()
+	// The loop's own readiness comes too early: it has not written anything by then.
+	loop := component.NewGroup()
+	if loop.Start(ctx, component.Component{Name: "node status", Runner: p.loop}) == nil {
+		<-ctx.Done()
+	}
+	return loop.Stop()
+}
+
+// Refresh brings the Node up to date soon, for example with the node's images.
+func (p *Presence) Refresh() { p.loop.Add(struct{}{}) }
+
+// SetPressure says which of the pressure conditions hold.
+func (p *Presence) SetPressure(conditions []corev1.NodeConditionType) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !equality.Semantic.DeepEqual(p.pressure, conditions) {
+		p.pressure = conditions
+		p.Refresh()
+	}
+}
+
+// Pressure returns what SetPressure was last given.
+func (p *Presence) Pressure() []corev1.NodeConditionType {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.pressure
+}
+
+// IP is the node's InternalIP.
+func (p *Presence) IP() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return internalIP(p.addresses)
+}
+
+// Node is the Node as it is or is about to be. Without the API it has no UID, and only the node's own labels.
+func (p *Presence) Node() *corev1.Node {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.written != nil {
+		return p.written
+	}
+	return p.describe(p.newNode(), nil, time.Now())
+}
+
+// Registered is closed once Node has a UID.
+func (p *Presence) Registered() <-chan struct{} { return p.registered }
+
+func (p *Presence) reconcile(ctx context.Context) error {
+	nodes := p.env.Client.CoreV1().Nodes()
+	old, exists := p.nodes.Get("", p.config.Name)
+	if !exists {
+		if p.Node().UID != "" {
+			return p.explainAbsence(ctx)
+		}
+		old = p.newNode()
+	}
+	p.settleAddresses(old)
+	images, now := p.config.Images(), time.Now()
+	p.mu.Lock()
+	node := p.describe(old, images, now)
+	p.mu.Unlock()
+
+	var err error
+	switch {
+	case !exists:
+		node, err = nodes.Create(ctx, node, metav1.CreateOptions{})
+	case !equality.Semantic.DeepEqual(old.ObjectMeta, node.ObjectMeta):
+		// The change comes back through the cache, and the status is written then.
+		_, err = nodes.Update(ctx, node, metav1.UpdateOptions{})
+		return err
+	case !equality.Semantic.DeepEqual(old.Status, node.Status):
+		node, err = nodes.UpdateStatus(ctx, node, metav1.UpdateOptions{})
+	}
+	if err != nil {
+		return fmt.Errorf("writing the Node: %w", err)
+	}
+	p.announce(old, node)
+	p.mu.Lock()
+	first := p.written == nil
+	p.written = node
+	p.mu.Unlock()
+	if first {
+		close(p.registered)
+		p.status.Ready()
+	}
+	p.loop.AddAfter(struct{}{}, heartbeat)
+	return nil
+}
+
+// explainAbsence leaves a deleted Node deleted, as a kubelet does: that is how a node is taken out of a cluster.
+func (p *Presence) explainAbsence(ctx context.Context) error {
+	_, err := p.env.Client.CoreV1().Nodes().Get(ctx, p.config.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return reconcile.Permanent(errors.New("the Node was deleted: restart yawl on this machine to register it again"))
+	}
+	return err // With none, the cache is only behind.
+}
+
+func (p *Presence) announce(old, node *corev1.Node) {
+	recorder := p.env.Recorder(corev1.EventSource{Component: "kubelet", Host: node.Name})
+	for _, c := range node.Status.Conditions {
+		wording, ours := wordings[c.Type]
+		if was := condition(&old.Status, c.Type); !ours || was == nil && c.Type != corev1.NodeReady || was != nil && was.Status == c.Status {
+			continue
+		}
+		event := wording[c.Status == corev1.ConditionTrue].event
+		recorder.Eventf(node, corev1.EventTypeNormal, event, "Node %s status is now: %s", node.Name, event)
+	}
+}

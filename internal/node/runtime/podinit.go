@@ -1,0 +1,129 @@
+//go:build linux
+
+package runtime
+
+import (
+	"context"
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	goruntime "runtime"
+
+	specs "github.com/opencontainers/runtime-spec/specs-go"
+
+	"github.com/yawl-dev/yawl/internal/node/supervisor"
+)
+
+// A process namespace lives only as long as its first process, so a pod that
+// shares one needs an init. Its containers can see into that process, which
+// therefore is a container too, with nothing in it.
+
+const initSuffix = "-init"
+
+// podInit returns the pid of the pod's init, after starting it if it does not run.
+func (r *Runtime) podInit(ctx context.Context, c *Container, p program) (int, error) {
+	r.initing.Lock()
+	defer r.initing.Unlock()
+	id := string(c.Pod.UID) + initSuffix
+	if status, err := r.Status(ctx, id); err == nil && !status.Finished() {
+		return status.PID, nil
+	}
+	if err := r.Remove(ctx, id); err != nil {
+		return 0, err
+	}
+	image, err := initProgram(goruntime.GOARCH)
+	if err != nil {
+		return 0, err
+	}
+	root := filepath.Join(r.bundle(id), "rootfs")
+	if err := errors.Join(os.MkdirAll(root, 0o700), os.Chmod(root, 0o755), writeFile(filepath.Join(root, "pause"), image, 0o555)); err != nil {
+		return 0, err
+	}
+	err = r.writeSpec(id, p, &specs.Spec{
+		Version: ociVersion,
+		Root:    &specs.Root{Path: root, Readonly: true},
+		Process: &specs.Process{
+			Args: []string{"/pause"}, Cwd: "/", User: specs.User{UID: 65535, GID: 65535},
+			Capabilities: &specs.LinuxCapabilities{}, NoNewPrivileges: true, OOMScoreAdj: new(max(-998, r.host.lowestOOMScore)),
+		},
+		Mounts: systemMounts()[:3],
+		Linux: &specs.Linux{
+			CgroupsPath: filepath.Join(filepath.Dir(c.Cgroup), "init"),
+			Resources:   &specs.LinuxResources{Devices: noDevices},
+			Namespaces:  append(c.podNamespaces(r.sandbox(c.Pod.UID)), specs.LinuxNamespace{Type: specs.PIDNamespace}),
+			MaskedPaths: maskedPaths, ReadonlyPaths: readOnlyPaths,
+		},
+	})
+	if err != nil {
+		return 0, err
+	}
+	status, err := r.Client.Start(ctx, supervisor.Task{ID: id, Runtime: r.command(p), Log: os.DevNull})
+	if err == nil && status.Finished() {
+		err = fmt.Errorf("the pod's init did not start: %s", status.StartError)
+	}
+	return status.PID, err
+}
+
+// initProgram is an executable that ignores SIGCHLD, which makes the kernel
+// collect its orphans, and sleeps. yawl itself would do that at the price of
+// several megabytes and a tenth of a second for each pod.
+func initProgram(arch string) ([]byte, error) {
+	var machine elf.Machine
+	var code []byte
+	switch arch {
+	case "amd64":
+		machine, code = elf.EM_X86_64, []byte{
+			0x6a, 0, 0x6a, 0, 0x6a, 0, 0x6a, 1, // push a struct sigaction with SIG_IGN
+			0xbf, 17, 0, 0, 0, // mov edi, SIGCHLD
+			0x48, 0x89, 0xe6, // mov rsi, rsp
+			0x31, 0xd2, // xor edx, edx
+			0x41, 0xba, 8, 0, 0, 0, // mov r10d, sizeof(sigset_t)
+			0xb8, 13, 0, 0, 0, // mov eax, SYS_rt_sigaction
+			0x0f, 0x05, // syscall
+			0xb8, 34, 0, 0, 0, // again: mov eax, SYS_pause
+			0x0f, 0x05, // syscall
+			0xeb, 0xf7, // jmp again
+		}
+	case "arm64":
+		machine = elf.EM_AARCH64
+		for _, instruction := range []uint32{
+			0xd2800021, // mov x1, SIG_IGN
+			0xa9bf7fff, // stp xzr, xzr, [sp, -16]!
+			0xa9bf7fe1, // stp x1, xzr, [sp, -16]!
+			0xd2800220, // mov x0, SIGCHLD
+			0x910003e1, // mov x1, sp
+			0xd2800002, // mov x2, 0
+			0xd2800103, // mov x3, sizeof(sigset_t)
+			0xd28010c8, // mov x8, SYS_rt_sigaction
+			0xd4000001, // svc 0
+			0x910043e0, // again: add x0, sp, 16 (an empty signal set)
+			0xd2800101, // mov x1, sizeof(sigset_t)
+			0xd28010a8, // mov x8, SYS_rt_sigsuspend
+			0xd4000001, // svc 0
+			0x17fffffc, // b again
+		} {
+			code = binary.LittleEndian.AppendUint32(code, instruction)
+		}
+	default:
+		return nil, fmt.Errorf("shareProcessNamespace works on amd64 and arm64, and this node is %s", arch)
+	}
+
+	const base = 0x400000
+	var head struct {
+		file    elf.Header64
+		segment elf.Prog64
+	}
+	size := uint64(binary.Size(head) + len(code))
+	head.file = elf.Header64{
+		Ident: [elf.EI_NIDENT]byte{0x7f, 'E', 'L', 'F', byte(elf.ELFCLASS64), byte(elf.ELFDATA2LSB), byte(elf.EV_CURRENT)},
+		Type:  uint16(elf.ET_EXEC), Machine: uint16(machine), Version: uint32(elf.EV_CURRENT),
+		Entry: base + uint64(binary.Size(head)), Ehsize: uint16(binary.Size(head.file)),
+		Phoff: uint64(binary.Size(head.file)), Phentsize: uint16(binary.Size(head.segment)), Phnum: 1,
+	}
+	head.segment = elf.Prog64{Type: uint32(elf.PT_LOAD), Flags: uint32(elf.PF_R | elf.PF_X), Vaddr: base, Filesz: size, Memsz: size, Align: 1 << 16}
+	image, err := binary.Append(nil, binary.LittleEndian, head)
+	return append(image, code...), err
+}

@@ -1,0 +1,213 @@
+//go:build linux
+
+// Package runtime runs a pod's containers with crun or runc: it turns a
+// container into an OCI bundle, and hands that to the supervisor.
+//
+// A container costs one run of the runtime. Signals go by pidfd, and what
+// `runc delete` would remove is removed directly. A pod has no pause container:
+// its namespaces are kept by bind mounts.
+//
+// Bundles hold secrets, in the environment, so they are on a tmpfs. That also
+// makes a reboot forget exactly what it ends.
+package runtime
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	goruntime "runtime"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	specs "github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
+
+	"github.com/yawl-dev/yawl/internal/node/supervisor"
+	"github.com/yawl-dev/yawl/internal/node/volume"
+)
+
+// Handlers are the OCI runtimes that yawl can use, best first. A RuntimeClass names one as its handler.
+var Handlers = []string{"crun", "runc"}
+
+// A Runtime is the containers of one node.
+type Runtime struct {
+	*supervisor.Client
+
+	dir      string
+	host     host
+	programs map[string]func() (program, error)
+	// launches keeps a burst of pods from filling memory with runtimes that wait for a CPU.
+	launches chan struct{}
+	initing  sync.Mutex
+}
+
+type program struct {
+	name, path, version string
+	seccomp             bool
+}
+
+// Find returns the name of the runtime that containers use by default.
+func Find() (string, error) {
+	for _, name := range Handlers {
+		if _, err := exec.LookPath(name); err == nil {
+			return name, nil
+		}
+	}
+	return "", errors.New("there is no container runtime on PATH: install crun or runc (for example `apt install crun`), or use --no-node")
+}
+
+func inspect(name string) (program, error) {
+	path, err := exec.LookPath(name)
+	if err != nil {
+		return program{}, fmt.Errorf("the runtime %s is not on the node's PATH: install it", name)
+	}
+	out, err := exec.Command(path, "--version").Output()
+	words := strings.Fields(string(out)) // "crun version 1.27 ..."
+	if err != nil || len(words) < 3 {
+		return program{}, fmt.Errorf("`%s --version` does not work (%v): reinstall it", path, err) //nolint:errorlint // err may be nil
+	}
+	// crun would silently go without a filter that it was not built for.
+	return program{name, path, words[2], slices.Contains(words, "+SECCOMP") || slices.Contains(words, "libseccomp:")}, nil
+}
+
+// Open takes charge of the containers in dir, a folder of its own that need not exist.
+// seccompDir has the profiles of type Localhost, and log takes the supervisor's own messages.
+func Open(dir, seccompDir, log string) (*Runtime, error) {
+	preferred, err := Find()
+	if err != nil {
+		return nil, err
+	}
+	if err := mountTmpfs(dir, "mode=700"); err != nil {
+		return nil, err
+	}
+	r := Existing(dir, log)
+	r.launches = make(chan struct{}, max(16, 2*goruntime.NumCPU()))
+	r.programs = map[string]func() (program, error){}
+	for _, name := range Handlers {
+		r.programs[name] = sync.OnceValues(func() (program, error) { return inspect(name) })
+	}
+	r.programs[""] = r.programs[preferred]
+	if r.host, err = inspectHost(seccompDir); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(r.bundle(""), 0o700); err != nil {
+		return nil, err
+	}
+	return r, r.Ensure()
+}
+
+// Existing returns a Runtime that can watch, stop and remove the containers in dir, but not start any.
+func Existing(dir, log string) *Runtime {
+	r := &Runtime{dir: dir}
+	r.Client = supervisor.NewClient(r.bundle(""), log)
+	return r
+}
+
+// mountTmpfs mounts one at dir, unless something is mounted there.
+func mountTmpfs(dir, options string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	var self, parent unix.Stat_t
+	if err := errors.Join(unix.Stat(dir, &self), unix.Stat(filepath.Dir(dir), &parent)); err != nil || self.Dev != parent.Dev {
+		return err
+	}
+	if err := unix.Mount("yawl", dir, "tmpfs", unix.MS_NOSUID, options); err != nil {
+		return fmt.Errorf("mount a tmpfs at %s: %w", dir, err)
+	}
+	return nil
+}
+
+// Version names the default runtime, as a Node's containerRuntimeVersion does.
+func (r *Runtime) Version() (string, error) {
+	p, err := r.programs[""]()
+	return p.name + "://" + p.version, err
+}
+
+func (r *Runtime) program(handler string) (program, error) {
+	find, ok := r.programs[handler]
+	if !ok {
+		return program{}, fmt.Errorf("no runtime for %q is configured: yawl has the handlers %s", handler, strings.Join(Handlers, " and "))
+	}
+	return find()
+}
+
+func (r *Runtime) bundle(id string) string { return filepath.Join(r.dir, "bundles", id) }
+
+func (r *Runtime) command(p program) []string {
+	return []string{p.path, "--root", filepath.Join(r.dir, p.name)}
+}
+
+// handlerKey is the annotation that says which runtime a bundle was given to.
+const handlerKey = "dev.yawl.handler"
+
+// Start runs a container that Create has made. If the runtime refuses it, the status says so.
+func (r *Runtime) Start(ctx context.Context, c *Container) (supervisor.Status, error) {
+	p, err := r.program(c.Handler)
+	if err != nil {
+		return supervisor.Status{}, err
+	}
+	r.launches <- struct{}{}
+	defer func() { <-r.launches }()
+	return r.Client.Start(ctx, supervisor.Task{
+		ID: c.ID, Runtime: r.command(p), Log: c.Log, Stdin: c.Spec.Stdin, StdinOnce: c.Spec.StdinOnce, TTY: c.Spec.TTY,
+	})
+}
+
+func (r *Runtime) writeSpec(id string, p program, spec *specs.Spec) error {
+	spec.Annotations = map[string]string{handlerKey: p.name}
+	data, err := json.Marshal(spec)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(r.bundle(id), "config.json"), data, 0o600)
+}
+
+// Containers lists the IDs of all containers that have not been removed.
+func (r *Runtime) Containers() []string {
+	entries, _ := os.ReadDir(r.bundle("")) // with no folder there are none
+	var ids []string
+	for _, entry := range entries {
+		if entry.IsDir() && !strings.HasSuffix(entry.Name(), initSuffix) {
+			ids = append(ids, entry.Name())
+		}
+	}
+	return ids
+}
+
+// Remove ends a container if need be, and removes its bundle. Its cgroup and its scratch folder are the caller's.
+func (r *Runtime) Remove(ctx context.Context, id string) error {
+	if _, err := os.Stat(r.bundle(id)); os.IsNotExist(err) {
+		return nil
+	}
+	err := r.Signal(ctx, id, syscall.SIGKILL)
+	if err == nil {
+		_, err = r.Wait(ctx, id)
+	}
+	if err != nil && !errors.Is(err, supervisor.ErrUnknown) {
+		return err
+	}
+	for _, name := range Handlers {
+		if err := os.RemoveAll(filepath.Join(r.dir, name, id)); err != nil {
+			return err
+		}
+	}
+	if err := volume.RemoveAll(r.bundle(id)); err != nil {
+		return err
+	}
+	return r.Forget(ctx, id)
+}
+
+// Close ends the supervisor and removes the tmpfs. The containers must have ended.
+func (r *Runtime) Close(ctx context.Context) error {
+	if err := r.Quit(ctx); err != nil {
+		return err
+	}
+	return volume.RemoveAll(r.dir)
+}
