@@ -121,26 +121,17 @@ func (d Disk) Total(pod *corev1.Pod) (sum int64) {
 		sum += d.Container(c.Name)
 	}
 	for _, v := range pod.Spec.Volumes {
-		if onDisk(v) {
+		if v.EmptyDir != nil && v.EmptyDir.Medium == corev1.StorageMediumDefault {
 			sum += d.EmptyDir(v.Name)
 		}
 	}
 	return sum
 }
 
-func onDisk(v corev1.Volume) bool {
-	return v.EmptyDir != nil && v.EmptyDir.Medium == corev1.StorageMediumDefault
-}
-
 // OverLimit tells which of its own storage limits a pod has broken, if any.
 func OverLimit(pod *corev1.Pod, disk Disk) (message string) {
 	if Critical(pod) {
 		return ""
-	}
-	for _, v := range pod.Spec.Volumes {
-		if onDisk(v) && v.EmptyDir.SizeLimit != nil && v.EmptyDir.SizeLimit.Sign() > 0 && v.EmptyDir.SizeLimit.CmpInt64(disk.EmptyDir(v.Name)) < 0 {
-			return fmt.Sprintf("Usage of EmptyDir volume %q exceeds the limit %q. ", v.Name, v.EmptyDir.SizeLimit)
-		}
 	}
 	limits := resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{})
 	if total := limits.StorageEphemeral(); total.Sign() > 0 && total.CmpInt64(disk.Total(pod)) < 0 {

@@ -1,7 +1,10 @@
 package lifecycle
 
 import (
+	"slices"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // firstRetry is the first pause after a sandbox or a resize has failed.
@@ -64,10 +67,8 @@ func (s *State) beginStop(a Action, run *Run, now time.Time) {
 
 func (s *State) void(roles ...Role) {
 	for spec := range Specs(s.Pod) {
-		for _, role := range roles {
-			if c := s.Containers[spec.Name]; spec.Role == role && c.Current != nil {
-				c.Current.Void, c.Cleared = true, false
-			}
+		if c := s.Containers[spec.Name]; slices.Contains(roles, spec.Role) && c.Current != nil {
+			c.Current.Void, c.Cleared = true, false
 		}
 	}
 }
@@ -92,12 +93,17 @@ func (s *State) SandboxFailed(err error, now time.Time) {
 }
 
 // SandboxLost reports that the sandbox went with a reboot or with `yawl down`.
-// A pod that has work left goes through its init containers again.
+// A pod that restarts always goes through its init containers again. In any
+// other, what has succeeded stays so, and the API would hear of nothing else.
 func (s *State) SandboxLost() {
 	s.Sandbox.Up = false
-	if s.Ending == nil && !s.workIsDone() {
-		s.Sandbox.IP = ""
-		s.void(Init, Sidecar)
+	if s.Ending != nil || s.workIsDone() {
+		return
+	}
+	s.Sandbox.IP = ""
+	s.void(Sidecar)
+	if s.Pod.Spec.RestartPolicy == corev1.RestartPolicyAlways {
+		s.void(Init)
 	}
 }
 
@@ -109,13 +115,13 @@ func (c *Container) NextAttempt() int32 {
 	return c.Current.Attempt + 1
 }
 
-// Launched reports that the runtime has taken the container's Next run. With
-// hook, the run is not started until PostStartReturned.
-func (s *State) Launched(name string, at time.Time, hook bool) {
+// Launched reports that the runtime has taken the container's Next run. If
+// it has a postStart hook, it is not started until PostStartReturned.
+func (s *State) Launched(name string, at time.Time) {
 	c := s.Containers[name]
 	spec, _ := SpecOf(s.Pod, name)
 	run := c.Next
-	run.StartedAt, run.InPostStart = at, hook
+	run.StartedAt, run.InPostStart = at, spec.PostStart() != nil
 	next := Container{Current: run, Previous: c.Current, Cleared: c.Cleared}
 	// The first restart is at once.
 	if c.Current != nil && c.Current.Image == run.Image && c.Current.Condemned != Resized {

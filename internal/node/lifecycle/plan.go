@@ -21,6 +21,9 @@ const (
 	pullErrorShown = 5 * time.Second
 )
 
+// DeadlineExceeded is the reason of a pod that has outlived its activeDeadlineSeconds.
+const DeadlineExceeded = "DeadlineExceeded"
+
 // A Verb is a kind of action.
 type Verb string
 
@@ -111,7 +114,7 @@ func (p *planner) ending() (Ending, bool) {
 	case pod.DeletionTimestamp != nil, kube.PodFinished(pod), p.workIsDone():
 		return ending, true
 	case limit != nil && p.reached(p.StartTime.Add(time.Duration(*limit)*time.Second)):
-		ending.Reason, ending.Message = "DeadlineExceeded", "Pod was active on the node longer than the specified deadline"
+		ending.Reason, ending.Message = DeadlineExceeded, "Pod was active on the node longer than the specified deadline"
 		return ending, true
 	}
 	return Ending{}, false

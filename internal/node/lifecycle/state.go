@@ -81,9 +81,9 @@ type Run struct {
 	Condemned Cause `json:",omitempty"`
 	// Void says that the pod has started over, so that how this run ends does not count.
 	Void bool `json:",omitempty"`
-
 	// InPostStart says that the postStart hook has not returned yet.
-	InPostStart bool `json:"-"`
+	InPostStart bool `json:",omitempty"`
+
 	// StartupPassed and ReadinessPassed are the verdicts of those probes.
 	StartupPassed   bool      `json:"-"`
 	ReadinessPassed bool      `json:"-"`
@@ -237,8 +237,12 @@ func (r *Run) ready(spec Spec) bool {
 // Over reports whether the pod has ended and holds nothing but its logs.
 func (s *State) Over() bool { return s.Ending != nil && s.Sandbox.Released }
 
-// Creating reports whether the pod's first containers are on their way, with nothing to complain of.
-func (s *State) Creating() bool {
+// Settling reports whether the pod is between two states that are worth telling:
+// its first containers are on their way with nothing to complain of, or it is being released.
+func (s *State) Settling() bool {
+	if s.Ending != nil {
+		return s.Sandbox.Busy
+	}
 	busy := s.Sandbox.Busy
 	for _, c := range s.Containers {
 		if c.Obstacle != nil || c.Previous != nil {
@@ -246,5 +250,5 @@ func (s *State) Creating() bool {
 		}
 		busy = busy || c.Starting
 	}
-	return busy && s.Ending == nil && s.Sandbox.Obstacle == nil && s.phase() == corev1.PodPending
+	return busy && s.Sandbox.Obstacle == nil && s.phase() == corev1.PodPending
 }

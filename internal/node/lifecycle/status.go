@@ -118,7 +118,7 @@ func (s *State) containerStatus(spec Spec) corev1.ContainerStatus {
 		status.State.Waiting = s.waiting(spec, c)
 	case run.Running():
 		status.State.Running = &corev1.ContainerStateRunning{StartedAt: stamp(run.StartedAt)}
-	case s.Ending == nil && (c.Obstacle != nil || c.Announced || run.Void):
+	case s.Ending == nil && (c.Obstacle != nil || c.Announced || run.Void || run.Condemned != "" && !s.done(spec)):
 		status.State.Waiting = s.waiting(spec, c)
 		status.LastTerminationState.Terminated = terminated(run)
 	default:

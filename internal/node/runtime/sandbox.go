@@ -40,6 +40,15 @@ func (r *Runtime) HasSandbox(uid types.UID) bool {
 	return err == nil
 }
 
+// Sandboxes lists the pods that have one, or part of one.
+func (r *Runtime) Sandboxes() (uids []types.UID) {
+	entries, _ := os.ReadDir(r.sandbox("")) // with no folder there are none
+	for _, entry := range entries {
+		uids = append(uids, types.UID(entry.Name()))
+	}
+	return uids
+}
+
 // CreateSandbox makes a pod's namespaces and shared files, unless it has them.
 func (r *Runtime) CreateSandbox(s Sandbox) error {
 	if r.HasSandbox(s.Pod.UID) {

@@ -1,0 +1,152 @@
+//go:build linux
+
+package node
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/yawl-dev/yawl/internal/kube"
+	"github.com/yawl-dev/yawl/internal/node/eviction"
+	"github.com/yawl-dev/yawl/internal/node/lifecycle"
+	"github.com/yawl-dev/yawl/internal/node/runtime"
+	"github.com/yawl-dev/yawl/internal/placement"
+)
+
+// accept gives a worker to a pod that the node has no record of, if only to say that it is rejected.
+func (r *roster) accept(ctx context.Context, pod *corev1.Pod) error {
+	r.admitting.Lock()
+	defer r.admitting.Unlock()
+	state := lifecycle.New(pod, time.Now())
+	state.Recall(&pod.Status, time.Now())
+	if pod.DeletionTimestamp == nil && !kube.PodFinished(pod) {
+		reason, message := r.objection(pod, r.presence.Node())
+		if reason != "" {
+			// A rejection is final, and the scheduler may have seen a newer Node.
+			node, err := r.env.Client.CoreV1().Nodes().Get(ctx, r.Name, metav1.GetOptions{})
+			if err == nil {
+				reason, message = r.objection(pod, node)
+			} else if !apierrors.IsNotFound(err) {
+				return err
+			}
+		}
+		r.reject(state, reason, message)
+	}
+	w := newWorker(r.agent, state, diskRecord{dir: r.paths.pod(pod.UID)})
+	r.add(w)
+	w.follow(pod, pod, nil)
+	return nil
+}
+
+func (r *roster) reject(state *lifecycle.State, reason, message string) {
+	if reason == "" {
+		return
+	}
+	r.events.Event(state.Pod, corev1.EventTypeWarning, reason, message)
+	state.Ending = &lifecycle.Ending{Rejected: true, Reason: reason, Message: message}
+	state.Released()
+}
+
+// objection tells why the node cannot take a pod, if it cannot.
+func (r *roster) objection(pod *corev1.Pod, node *corev1.Node) (reason, message string) {
+	const rejected = "Pod was rejected: "
+	if message := eviction.Refuse(pod, r.presence.Pressure()); message != "" {
+		return eviction.Reason, rejected + message
+	}
+	if err := runtime.CheckSysctls(pod); err != nil {
+		return "SysctlForbidden", rejected + err.Error()
+	}
+	if pod.Spec.OS != nil && pod.Spec.OS.Name != corev1.Linux {
+		return "PodOSNotSupported", rejected + "Failed to admit pod as the OS field doesn't match node OS"
+	}
+	for _, reason := range placement.Admit(pod, node, r.holders()) {
+		// A kubelet would evict other pods to make room for a critical one.
+		if _, short := reason.(placement.Insufficient); !short || !eviction.Critical(pod) {
+			return placement.Rejection(reason)
+		}
+	}
+	return "", ""
+}
+
+// holders are the pods that count against the node's resources.
+func (r *roster) holders() (pods []*corev1.Pod) {
+	for _, w := range r.all() {
+		if pod := w.holding.Load(); pod != nil {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
+// follow passes on a change to a pod. New resources are passed on only if they fit.
+func (r *roster) follow(w *worker, pod *corev1.Pod) {
+	r.admitting.Lock()
+	defer r.admitting.Unlock()
+	granted := pod
+	var refusal *lifecycle.Obstacle
+	held := w.holding.Load()
+	resized := held != nil && !sameResources(held, pod)
+	if resized {
+		if refusal = r.refuseResize(pod); refusal != nil {
+			granted = withResourcesOf(held, pod)
+		}
+	}
+	r.mu.Lock()
+	delete(r.deferred, pod.UID)
+	if refusal != nil {
+		r.deferred[pod.UID] = true
+	}
+	r.named[w.key] = w // After a restart, an earlier pod of that name may have a record too.
+	r.mu.Unlock()
+	w.follow(pod, granted, refusal)
+	if resized && refusal == nil {
+		r.freed()
+	}
+}
+
+func (r *roster) refuseResize(pod *corev1.Pod) *lifecycle.Obstacle {
+	asked := *pod
+	asked.Status = corev1.PodStatus{}
+	for _, reason := range placement.Admit(&asked, r.presence.Node(), r.holders()) {
+		short, ok := reason.(placement.Insufficient)
+		if !ok {
+			continue
+		}
+		requested, used, capacity := short.Requested.Value(), short.Used.Value(), short.Allocatable.Value()
+		if short.Resource == corev1.ResourceCPU {
+			requested, used, capacity = short.Requested.MilliValue(), short.Used.MilliValue(), short.Allocatable.MilliValue()
+		}
+		if requested > capacity {
+			return &lifecycle.Obstacle{Reason: corev1.PodReasonInfeasible, Message: fmt.Sprintf(
+				"Node didn't have enough capacity: %s, requested: %d, capacity: %d", short.Resource, requested, capacity)}
+		}
+		return &lifecycle.Obstacle{Reason: corev1.PodReasonDeferred, Message: fmt.Sprintf(
+			"Node didn't have enough resource: %s, requested: %d, used: %d, capacity: %d", short.Resource, requested, used, capacity)}
+	}
+	return nil
+}
+
+func sameResources(a, b *corev1.Pod) bool {
+	same := func(a, b corev1.Container) bool { return equality.Semantic.DeepEqual(a.Resources, b.Resources) }
+	return slices.EqualFunc(a.Spec.InitContainers, b.Spec.InitContainers, same) && slices.EqualFunc(a.Spec.Containers, b.Spec.Containers, same) &&
+		equality.Semantic.DeepEqual(a.Spec.Resources, b.Spec.Resources)
+}
+
+// withResourcesOf returns pod as it would be with the resources of another version of it.
+func withResourcesOf(other, pod *corev1.Pod) *corev1.Pod {
+	pod = pod.DeepCopy()
+	pod.Spec.Resources = other.Spec.Resources
+	for spec := range lifecycle.Specs(pod) {
+		if was, ok := lifecycle.SpecOf(other, spec.Name); ok {
+			spec.Resources = was.Resources
+		}
+	}
+	return pod
+}

@@ -1,0 +1,94 @@
+//go:build linux
+
+package node
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"syscall"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/yawl-dev/yawl/internal/node/environment"
+	"github.com/yawl-dev/yawl/internal/node/lifecycle"
+	"github.com/yawl-dev/yawl/internal/node/volume"
+)
+
+// maxEnvFile is more than a process could be given.
+const maxEnvFile = 2 << 20
+
+// configure gives the container its environment, command and mounts.
+func (l *launch) configure(ctx context.Context) (err error) {
+	if l.spec.Role == lifecycle.Ephemeral { // It may mount a volume that nothing did before.
+		if err := l.refreshVolumes(ctx); err != nil {
+			return err
+		}
+	}
+	pod, c := l.pod, &l.container
+	vars, err := environment.Of(l.spec.Container, environment.Sources{
+		ConfigMap: func(name string) (*corev1.ConfigMap, error) { return l.objects.ConfigMap(ctx, l.uid, pod.Namespace, name) },
+		Secret:    func(name string) (*corev1.Secret, error) { return l.objects.Secret(ctx, l.uid, pod.Namespace, name) },
+		Field:     func(path string) (string, error) { return volume.FieldValue(pod, path) },
+		Resource: func(field *corev1.ResourceFieldSelector) (string, error) {
+			return volume.ResourceValue(pod, l.spec.Name, field, l.allocatable)
+		},
+		File:     l.readFromVolume,
+		Services: l.linkedServices(),
+	})
+	if err != nil {
+		return err
+	}
+	c.Command, c.Args, c.Env = vars.ExpandAll(l.spec.Command), vars.ExpandAll(l.spec.Args), vars.List()
+	if c.Hostname, err = hostname(pod); err != nil {
+		return err
+	}
+	c.Mounts, err = l.volumes.Mounts(pod, l.spec.Container, vars)
+	return err
+}
+
+func (l *launch) linkedServices() (services []*corev1.Service) {
+	if api, ok := l.services.Get(metav1.NamespaceDefault, "kubernetes"); ok {
+		services = append(services, api)
+	}
+	if ptr.Deref(l.pod.Spec.EnableServiceLinks, true) {
+		services = append(services, l.services.In(l.pod.Namespace)...)
+	}
+	return services
+}
+
+// volumePath is where one of the pod's volumes is on the host.
+func (a *agent) volumePath(pod *corev1.Pod, name string) (string, error) {
+	mounts, err := a.volumes.Mounts(pod, &corev1.Container{VolumeMounts: []corev1.VolumeMount{{Name: name, MountPath: "/"}}}, nil)
+	if err != nil {
+		return "", err
+	}
+	return mounts[0].Source, nil
+}
+
+// readFromVolume reads what a container has written, which may be a link or a FIFO.
+func (l *launch) readFromVolume(name, path string) ([]byte, error) {
+	dir, err := l.volumePath(l.pod, name)
+	if err != nil {
+		return nil, err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	if info, err := root.Stat(path); err != nil {
+		return nil, err
+	} else if !info.Mode().IsRegular() || info.Size() > maxEnvFile {
+		return nil, fmt.Errorf("it is not a regular file of at most %d MiB", maxEnvFile>>20)
+	}
+	file, err := root.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, maxEnvFile))
+}

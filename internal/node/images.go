@@ -1,0 +1,107 @@
+//go:build linux
+
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/yawl-dev/yawl/internal/node/image"
+	"github.com/yawl-dev/yawl/internal/node/lifecycle"
+)
+
+// maxListedImages keeps the Node small. It is a kubelet's default.
+const maxListedImages = 50
+
+// listImages returns the largest of the node's images.
+func (a *agent) listImages() (listed []corev1.ContainerImage) {
+	images, err := a.images.List()
+	if err != nil {
+		a.log.Warn("cannot list the node's images", "error", err)
+	}
+	for _, img := range images {
+		if len(img.Names) > 0 {
+			listed = append(listed, corev1.ContainerImage{Names: img.Names, SizeBytes: img.Size})
+		}
+	}
+	slices.SortFunc(listed, func(a, b corev1.ContainerImage) int {
+		return cmp.Or(cmp.Compare(b.SizeBytes, a.SizeBytes), slices.Compare(a.Names, b.Names))
+	})
+	return listed[:min(len(listed), maxListedImages)]
+}
+
+// imagesChanged ends the back-off of containers whose image has just been imported.
+func (a *agent) imagesChanged() {
+	a.presence.Refresh()
+	for _, w := range a.roster.all() {
+		w.retry(func(spec lifecycle.Spec, reason string) bool {
+			if reason != lifecycle.ErrImagePull && reason != lifecycle.ErrImageNeverPull {
+				return false
+			}
+			_, err := a.images.Get(spec.Image)
+			return err == nil
+		})
+	}
+}
+
+// image finds or pulls the container's image, as its policy says.
+func (l *launch) image(ctx context.Context) (*image.Image, error) {
+	name, policy := l.spec.Image, l.spec.ImagePullPolicy
+	img, err := l.images.Get(name)
+	switch {
+	case errors.Is(err, image.ErrInvalidName):
+		err = fmt.Errorf("Failed to apply default image tag %q: %w", name, err) //nolint:staticcheck // the kubelet's words
+		l.event(corev1.EventTypeWarning, "InspectFailed", err.Error())
+		return nil, obstacle{lifecycle.InvalidImageName, err}
+	case err != nil && !errors.Is(err, image.ErrNotFound):
+		return nil, obstacle{"ImageInspectError", err}
+	case err == nil && policy != corev1.PullAlways:
+		l.event(corev1.EventTypeNormal, "Pulled", fmt.Sprintf("Container image %q already present on machine", name))
+		return img, nil
+	case policy == corev1.PullNever:
+		err = fmt.Errorf("Container image %q is not present with pull policy of Never", name) //nolint:staticcheck // the kubelet's words
+		l.event(corev1.EventTypeWarning, lifecycle.ErrImageNeverPull, err.Error())
+		return nil, obstacle{lifecycle.ErrImageNeverPull, err}
+	}
+
+	l.event(corev1.EventTypeNormal, "Pulling", fmt.Sprintf("Pulling image %q", name))
+	began, present := time.Now(), err == nil
+	if img, err = l.images.Pull(ctx, name, image.PullOptions{Secrets: l.pullSecrets(ctx)}); err != nil {
+		if present {
+			err = fmt.Errorf("%w (the node has this image: set imagePullPolicy to IfNotPresent to use it)", err)
+		}
+		if ctx.Err() == nil {
+			l.event(corev1.EventTypeWarning, "Failed", fmt.Sprintf("Failed to pull image %q: %v", name, err))
+		}
+		return nil, obstacle{lifecycle.ErrImagePull, err}
+	}
+	took := time.Since(began).Truncate(time.Millisecond)
+	l.event(corev1.EventTypeNormal, "Pulled", fmt.Sprintf("Successfully pulled image %q in %s (%[2]s including waiting). Image size: %d bytes.", name, took, img.Size))
+	return img, nil
+}
+
+func (l *launch) pullSecrets(ctx context.Context) (secrets []*corev1.Secret) {
+	var missing []string
+	for _, ref := range l.pod.Spec.ImagePullSecrets {
+		if ref.Name == "" {
+			continue
+		}
+		if secret, err := l.objects.Secret(ctx, l.uid, l.pod.Namespace, ref.Name); err == nil {
+			secrets = append(secrets, secret)
+		} else {
+			missing = append(missing, ref.Name)
+		}
+	}
+	if len(missing) > 0 && ctx.Err() == nil {
+		l.events.Eventf(l.pod, corev1.EventTypeWarning, "FailedToRetrieveImagePullSecret",
+			"Unable to retrieve some image pull secrets (%s); attempting to pull the image may not succeed.", strings.Join(missing, ", "))
+	}
+	return secrets
+}

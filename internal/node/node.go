@@ -1,0 +1,192 @@
+//go:build linux
+
+// Package node is the node agent, which does what a kubelet and its container runtime do.
+//
+// A roster accepts the pods that are bound to the node, and gives each a
+// worker. A worker asks package lifecycle what to do, does it with the other
+// packages below this one, and publishes the pod's status.
+//
+// The agent may be killed at any moment. Containers belong to the supervisor,
+// and all that the next agent needs to adopt them is on disk before they start.
+package node
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"strconv"
+	"sync"
+	"syscall"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/record"
+
+	"github.com/yawl-dev/yawl/internal/component"
+	"github.com/yawl-dev/yawl/internal/kube"
+	"github.com/yawl-dev/yawl/internal/network"
+	"github.com/yawl-dev/yawl/internal/node/cgroup"
+	"github.com/yawl-dev/yawl/internal/node/image"
+	"github.com/yawl-dev/yawl/internal/node/presence"
+	"github.com/yawl-dev/yawl/internal/node/runtime"
+	"github.com/yawl-dev/yawl/internal/node/stream"
+	"github.com/yawl-dev/yawl/internal/node/volume"
+)
+
+// Port is where a node serves logs, exec and metrics.
+const Port = 10250
+
+// Config describes a node.
+type Config struct {
+	Name string
+	// IP is the node's address. If it is not valid, the address follows the host's default route.
+	IP netip.Addr
+	// DataDir is the cluster's data directory.
+	DataDir string
+	// ExternalCloud says that a cloud controller initializes the Node.
+	ExternalCloud bool
+	// Version is reported as the kubelet's.
+	Version string
+
+	ClusterDNS netip.Addr
+	Network    Network
+
+	// Serving gives the certificate of the node's endpoint, and ClientCA is the PEM of who signs its clients'.
+	Serving  func() (*tls.Certificate, error)
+	ClientCA []byte
+}
+
+// A Network gives pods their network namespaces. Attach and Detach may be repeated.
+type Network interface {
+	Attach(ctx context.Context, pod *corev1.Pod) (network.Attachment, error)
+	Detach(uid types.UID) error
+	Attached() []types.UID
+}
+
+// An agent is what the workers of one node share.
+type agent struct {
+	Config
+	env    *kube.Env
+	log    *slog.Logger
+	events record.EventRecorder
+	paths  paths
+
+	cgroups  *cgroup.Root
+	runtime  *runtime.Runtime
+	images   *image.Store
+	objects  *volume.Objects
+	volumes  *volume.Manager
+	presence *presence.Presence
+	services kube.Cache[*corev1.Service]
+	roster   *roster
+
+	capacity, allocatable corev1.ResourceList
+	// life ends when the agent is to stop, and work is all that must have ended by the time it has.
+	life context.Context
+	work sync.WaitGroup
+}
+
+// New returns the node agent. It is ready when its Node is Ready and it has seen its pods.
+// Containers go on running when it stops: Teardown ends them.
+func New(env *kube.Env, config Config) component.Runner {
+	return &agent{
+		Config: config, env: env, log: env.Log.With("part", "node"), paths: paths(config.DataDir),
+		// Tools know events about pods by this source.
+		events:   env.Recorder(corev1.EventSource{Component: "kubelet", Host: config.Name}),
+		services: kube.CacheOf[*corev1.Service](env),
+	}
+}
+
+func (a *agent) Run(ctx context.Context, status *component.Status) error {
+	listener, err := net.Listen("tcp", ":"+strconv.Itoa(Port))
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return fmt.Errorf("port %d is in use, probably by a kubelet or another yawl: stop that, or use --no-node", Port)
+	} else if err != nil {
+		return err
+	}
+	defer listener.Close()
+	if err := a.open(); err != nil {
+		return err
+	}
+	defer a.objects.Close()
+	defer a.volumes.Close()
+	server, err := stream.New(stream.Config{
+		Node: a.Name, Client: a.env.Client, Serving: a.Serving, ClientCA: a.ClientCA,
+		Backend: a.roster, Cgroups: a.cgroups, Images: a.images, Log: a.log,
+	})
+	if err != nil {
+		return err
+	}
+
+	life, stop := context.WithCancel(ctx)
+	a.life = life
+	defer a.work.Wait()
+	defer stop()
+	a.roster.restore()
+
+	parts := component.NewGroup()
+	whileRunning := func(name string, run func(context.Context) error) component.Component {
+		return component.Component{Name: name, Runner: component.Func(func(ctx context.Context, status *component.Status) error {
+			status.Ready()
+			return run(ctx)
+		})}
+	}
+	status.Waiting(errors.New("waiting for the API, to register the Node and list its pods"))
+	err = parts.Start(ctx,
+		component.Component{Name: "node object", Runner: a.presence},
+		component.Component{Name: "pods", Runner: a.roster},
+		whileRunning("endpoint", func(ctx context.Context) error { return server.Serve(ctx, listener) }),
+		whileRunning("images", func(ctx context.Context) error { return a.images.Watch(ctx, a.imagesChanged) }),
+		whileRunning("pressure", a.watchPressure),
+	)
+	if err == nil {
+		status.Ready()
+		select {
+		case <-ctx.Done():
+		case <-parts.Failed():
+		}
+	}
+	return parts.Stop()
+}
+
+func (a *agent) open() (err error) {
+	// This may move the process to another cgroup, where the supervisor must follow it.
+	if a.cgroups, err = cgroup.Open(a.paths.node()); err != nil {
+		return err
+	}
+	if a.runtime, err = runtime.Open(a.paths.run(), a.paths.seccomp(), a.paths.supervisorLog()); err != nil {
+		return err
+	}
+	runtimeVersion, err := a.runtime.Version()
+	if err != nil {
+		return err
+	}
+	if a.images, err = image.Open(a.paths.images()); err != nil {
+		return err
+	}
+	if a.capacity, a.allocatable, err = a.measure(); err != nil {
+		return err
+	}
+	a.roster = newRoster(a)
+	a.objects = volume.NewObjects(a.env.Client)
+	a.volumes = volume.NewManager(volume.Config{
+		Dir: a.paths.volumes(), Client: a.env.Client, Objects: a.objects, Allocatable: a.allocatable, Log: a.log,
+		Overflowed: func(uid types.UID, message string) { go a.roster.evict(uid, message, false) },
+	})
+	a.presence = presence.New(a.env, presence.Config{
+		Name: a.Name, IP: a.IP, ExternalCloud: a.ExternalCloud, AddressFile: a.paths.addresses(),
+		Port: Port, Capacity: a.capacity, Allocatable: a.allocatable, Version: a.Version, RuntimeVersion: runtimeVersion,
+		Images: a.listImages, Moved: a.moved,
+	})
+	return nil
+}
+
+func (a *agent) moved() {
+	for _, w := range a.roster.all() {
+		w.poke()
+	}
+}

@@ -1,0 +1,98 @@
+//go:build linux
+
+package node
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/yawl-dev/yawl/internal/node/lifecycle"
+)
+
+const (
+	// settleTime is how long a status is held back that is about to be out of
+	// date. Most pods go from nothing to Ready within it, in one write.
+	settleTime = time.Second
+
+	firstPublishRetry, slowestPublishRetry = 100 * time.Millisecond, 5 * time.Second
+)
+
+// status is the pod's as of now. The caller holds the lock.
+func (w *worker) status() corev1.PodStatus {
+	last := &w.state.Pod.Status
+	if w.object != nil {
+		last = &w.object.Status
+	}
+	return lifecycle.Status(w.state, last, w.presence.IP(), time.Now())
+}
+
+// publish writes the pod's status after each change. It runs apart from the loop, which must not wait for the API.
+func (w *worker) publish(ctx context.Context) {
+	var again <-chan time.Time
+	var heldSince time.Time
+	retry := firstPublishRetry
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-w.planned:
+		case <-again:
+		}
+		w.mu.Lock()
+		settling := w.state.Settling()
+		w.mu.Unlock()
+		if !settling {
+			heldSince = time.Time{}
+		} else if heldSince.IsZero() {
+			heldSince = time.Now()
+		}
+		if hold := settleTime - time.Since(heldSince); hold > 0 {
+			again = time.After(hold)
+			continue
+		}
+
+		err := w.writeStatus(ctx)
+		if err == nil || apierrors.IsNotFound(err) {
+			again, retry = nil, firstPublishRetry
+			continue
+		}
+		// After a conflict, the newer pod wakes this loop when it arrives.
+		if !apierrors.IsConflict(err) && ctx.Err() == nil {
+			w.log.Warn("cannot write a pod's status", "error", err)
+		}
+		again, retry = time.After(retry), min(2*retry, slowestPublishRetry)
+	}
+}
+
+func (w *worker) writeStatus(ctx context.Context) error {
+	w.mu.Lock()
+	object, status, over := w.object, w.status(), w.state.Over()
+	w.mu.Unlock()
+	if object == nil {
+		return nil
+	}
+	if !equality.Semantic.DeepEqual(object.Status, status) {
+		changed := *object
+		changed.Status = status
+		written, err := w.env.Client.CoreV1().Pods(object.Namespace).UpdateStatus(ctx, &changed, metav1.UpdateOptions{})
+		if err != nil {
+			return err
+		}
+		written.ManagedFields = nil
+		w.mu.Lock()
+		if w.object != nil && w.object.UID == written.UID {
+			w.see(written)
+		}
+		w.mu.Unlock()
+	}
+	if over && !w.static && object.DeletionTimestamp != nil && ptr.Deref(object.DeletionGracePeriodSeconds, 0) > 0 {
+		return w.deleteNow(ctx, object)
+	}
+	return nil
+}
