@@ -30,9 +30,11 @@ func (l *launch) configure(ctx context.Context) (err error) {
 	}
 	pod, c := l.pod, &l.container
 	vars, err := environment.Of(l.spec.Container, environment.Sources{
-		ConfigMap: func(name string) (*corev1.ConfigMap, error) { return l.objects.ConfigMap(ctx, l.uid, pod.Namespace, name) },
-		Secret:    func(name string) (*corev1.Secret, error) { return l.objects.Secret(ctx, l.uid, pod.Namespace, name) },
-		Field:     func(path string) (string, error) { return volume.FieldValue(pod, path) },
+		ConfigMap: func(name string) (*corev1.ConfigMap, error) {
+			return l.objects.ConfigMap(ctx, l.uid, pod.Namespace, name)
+		},
+		Secret: func(name string) (*corev1.Secret, error) { return l.objects.Secret(ctx, l.uid, pod.Namespace, name) },
+		Field:  func(path string) (string, error) { return volume.FieldValue(pod, path) },
 		Resource: func(field *corev1.ResourceFieldSelector) (string, error) {
 			return volume.ResourceValue(pod, l.spec.Name, field, l.allocatable)
 		},

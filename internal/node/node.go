@@ -116,7 +116,7 @@ func (a *agent) Run(ctx context.Context, status *component.Status) error {
 	defer a.volumes.Close()
 	server, err := stream.New(stream.Config{
 		Node: a.Name, Client: a.env.Client, Serving: a.Serving, ClientCA: a.ClientCA,
-		Backend: a.roster, Cgroups: a.cgroups, Images: a.images, Log: a.log,
+		Backend: backend{a.roster}, Cgroups: a.cgroups, Images: a.images, Log: a.log,
 	})
 	if err != nil {
 		return err

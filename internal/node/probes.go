@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/yawl-dev/yawl/internal/node/environment"
 	"github.com/yawl-dev/yawl/internal/node/lifecycle"
 	"github.com/yawl-dev/yawl/internal/node/probe"
 	"github.com/yawl-dev/yawl/internal/node/supervisor"
@@ -47,6 +48,10 @@ func (w *worker) examine(spec lifecycle.Spec, watched *watchedRun) {
 		if p == nil {
 			return
 		}
+		if p.Exec != nil {
+			p = p.DeepCopy()
+			p.Exec.Command = environment.Literals(spec.Container).ExpandAll(p.Exec.Command)
+		}
 		probe.Run(ctx, probe.Worker{
 			Kind: kind, Probe: p, Target: w.target(spec, run), Started: past.StartedAt, Passing: passing,
 			Verdict: func(ok bool) { w.update(func() { verdict(ok) }) },
@@ -76,7 +81,10 @@ func (w *worker) target(spec lifecycle.Spec, run *lifecycle.Run) probe.Target {
 	w.mu.Lock()
 	ip := w.state.Sandbox.IP
 	w.mu.Unlock()
-	return probe.Target{IP: ip, HostIP: w.presence.IP, Ports: spec.Ports, Exec: func(ctx context.Context, argv []string) ([]byte, int, error) {
+	if ip == "" {
+		ip = w.presence.IP()
+	}
+	return probe.Target{IP: ip, Ports: spec.Ports, Exec: func(ctx context.Context, argv []string) ([]byte, int, error) {
 		var output boundedOutput
 		code, err := w.runtime.Exec(ctx, run.ID, argv, supervisor.Streams{Out: &output, Err: &output}, false)
 		return output.data, code, err

@@ -82,6 +82,15 @@ func Of(c *corev1.Container, from Sources) (Variables, error) {
 	return vars, nil
 }
 
+// Literals are the variables whose values the pod spells out. An exec probe's command may use only those.
+func Literals(c *corev1.Container) Variables {
+	vars := Variables{}
+	for _, v := range c.Env {
+		vars[v.Name] = v.Value
+	}
+	return vars
+}
+
 func (from Sources) value(source *corev1.EnvVarSource) (value string, found bool, err error) {
 	var data map[string]string
 	var key, where string

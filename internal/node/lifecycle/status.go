@@ -118,13 +118,32 @@ func (s *State) containerStatus(spec Spec) corev1.ContainerStatus {
 		status.State.Waiting = s.waiting(spec, c)
 	case run.Running():
 		status.State.Running = &corev1.ContainerStateRunning{StartedAt: stamp(run.StartedAt)}
-	case s.Ending == nil && (c.Obstacle != nil || c.Announced || run.Void || run.Condemned != "" && !s.done(spec)):
+	case s.betweenRuns(spec, c):
 		status.State.Waiting = s.waiting(spec, c)
 		status.LastTerminationState.Terminated = terminated(run)
 	default:
 		status.State.Terminated = terminated(run)
 	}
 	return *status.DeepCopy()
+}
+
+// betweenRuns reports whether a container that has run is shown as waiting for its next run, and not as terminated.
+func (s *State) betweenRuns(spec Spec, c *Container) bool {
+	run := c.Current
+	return s.Ending == nil && run != nil && run.Exit != nil && (c.Obstacle != nil || c.Announced || run.Void || run.Condemned != "" && !s.done(spec))
+}
+
+// Shown returns a container's newest run or, with previous, the one in the lastState of its status. It may be nil.
+func (s *State) Shown(name string, previous bool) *Run {
+	spec, ok := SpecOf(s.Pod, name)
+	if !ok {
+		return nil
+	}
+	c := s.Containers[name]
+	if previous && !s.betweenRuns(spec, c) {
+		return c.Previous
+	}
+	return c.Current
 }
 
 // unblocked reports whether all init containers before spec have let it go.
