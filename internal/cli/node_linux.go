@@ -8,5 +8,6 @@ func (a *app) nodeCommands() []*cobra.Command {
 		// The node's images
 
 		// Helpers that the node starts
+		supervisorCommand(),
 	}
 }

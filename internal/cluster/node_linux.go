@@ -2,18 +2,41 @@ package cluster
 
 import (
 	"errors"
+	"io/fs"
+	"os"
 
 	"github.com/yawl-dev/yawl/internal/component"
 	"github.com/yawl-dev/yawl/internal/datadir"
+	"github.com/yawl-dev/yawl/internal/network"
+	"github.com/yawl-dev/yawl/internal/network/resolv"
+	"github.com/yawl-dev/yawl/internal/node"
+	"github.com/yawl-dev/yawl/internal/version"
 )
 
 // CheckHost returns what this machine lacks to run containers, each with the way out.
-func CheckHost() []error {
-	return []error{errors.New("this build has no node: run `yawl up --no-node`")}
-}
+func CheckHost() []error { return append(node.Check(), network.Check()...) }
 
 // components are the parts of a node, which start side by side.
-func (h host) components() []component.Component { return nil }
+func (h host) components() []component.Component {
+	pods := network.New(h.env, network.Config{NodeName: h.name, Dir: h.dir.Path(datadir.Network), PodCIDR: h.podCIDR, ServiceCIDR: h.serviceCIDR})
+	agent := node.New(h.env, node.Config{
+		Name: h.name, IP: h.ip, DataDir: string(h.dir), ExternalCloud: h.externalCloud, Version: version.Kubernetes,
+		ClusterDNS: resolv.ClusterDNS(h.serviceCIDR), Network: pods, Serving: h.serving, ClientCA: h.ca,
+	})
+	return []component.Component{
+		{Name: "node", Runner: agent},
+		{Name: "network", Runner: pods},
+	}
+}
 
 // teardown removes all that a node in dir has put on the host. It needs no root where no node has run.
-func teardown(dir datadir.Dir) error { return nil }
+func teardown(dir datadir.Dir) error {
+	absent := func(entry datadir.Entry) bool {
+		_, err := os.Stat(dir.Path(entry))
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	if absent(datadir.Node) && absent(datadir.Network) {
+		return nil
+	}
+	return errors.Join(node.Teardown(string(dir)), network.Teardown(dir.Path(datadir.Network)))
+}

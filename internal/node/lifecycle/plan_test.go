@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"pgregory.net/rapid"
 
+	"github.com/yawl-dev/yawl/internal/controller/workload/workloadtest"
 	"github.com/yawl-dev/yawl/internal/kube"
 )
 
@@ -190,7 +191,7 @@ func TestStatusSaysWhatHoldsAPodBack(t *testing.T) {
 }
 
 func TestAnyPodKeepsTheRules(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	workloadtest.Check(t, func(t *rapid.T) {
 		span := func(most int, label string) time.Duration {
 			return time.Duration(rapid.IntRange(0, most).Draw(t, label)) * second
 		}
