@@ -152,7 +152,7 @@ func (c *Cluster) localNode() string {
 }
 
 func (c *Cluster) controllers() ([]component.Component, error) {
-	all := controller.All(controller.Config{Keys: c.keys, PodCIDR: c.PodCIDR})
+	all := controller.All(controller.Config{Keys: c.keys, PodCIDR: c.PodCIDR, ServiceCIDR: c.ServiceCIDR, ExternalCloud: c.ExternalCloud})
 	var names []string
 	var components []component.Component
 	for _, each := range all {
