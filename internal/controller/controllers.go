@@ -4,6 +4,7 @@ package controller
 import (
 	"net/netip"
 
+	"github.com/yawl-dev/yawl/internal/api/kinds"
 	"github.com/yawl-dev/yawl/internal/component"
 	"github.com/yawl-dev/yawl/internal/controller/autoscaler"
 	"github.com/yawl-dev/yawl/internal/controller/clusterdns"
@@ -12,8 +13,11 @@ import (
 	"github.com/yawl-dev/yawl/internal/controller/deployment"
 	"github.com/yawl-dev/yawl/internal/controller/disruption"
 	"github.com/yawl-dev/yawl/internal/controller/endpoints"
+	"github.com/yawl-dev/yawl/internal/controller/garbage"
+	"github.com/yawl-dev/yawl/internal/controller/inventory"
 	"github.com/yawl-dev/yawl/internal/controller/job"
 	"github.com/yawl-dev/yawl/internal/controller/loadbalancer"
+	"github.com/yawl-dev/yawl/internal/controller/namespace"
 	"github.com/yawl-dev/yawl/internal/controller/networkpolicy"
 	"github.com/yawl-dev/yawl/internal/controller/podcidr"
 	"github.com/yawl-dev/yawl/internal/controller/replicaset"
@@ -21,6 +25,7 @@ import (
 	"github.com/yawl-dev/yawl/internal/controller/rootca"
 	"github.com/yawl-dev/yawl/internal/controller/serviceaccount"
 	"github.com/yawl-dev/yawl/internal/controller/statefulset"
+	"github.com/yawl-dev/yawl/internal/controller/storage"
 	"github.com/yawl-dev/yawl/internal/kube"
 	"github.com/yawl-dev/yawl/internal/pki"
 	"github.com/yawl-dev/yawl/internal/scheduler"
@@ -43,6 +48,7 @@ type Controller struct {
 
 // All returns every controller, with none of them started.
 func All(config Config) []Controller {
+	everything := inventory.New(kinds.All())
 	return []Controller{
 		// Workloads
 		{"replicaset", replicaset.New},
@@ -57,6 +63,10 @@ func All(config Config) []Controller {
 
 		// Placement, storage and clean-up
 		{"scheduler", scheduler.New},
+		{"storage", storage.New},
+		{"garbage", func(env *kube.Env) component.Runner { return garbage.New(env, everything) }},
+		{"namespace", func(env *kube.Env) component.Runner { return namespace.New(env, everything) }},
+		{"inventory", everything.Runner},
 
 		// Network
 		{"podcidr", func(env *kube.Env) component.Runner { return podcidr.New(env, config.PodCIDR) }},

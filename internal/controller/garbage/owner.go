@@ -1,0 +1,88 @@
+package garbage
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/yawl-dev/yawl/internal/controller/inventory"
+)
+
+// recheck is when an owner that exists but is in no cache is looked up again, as no event may tell of its end.
+const recheck = 30 * time.Second
+
+func kindOf(ref metav1.OwnerReference) schema.GroupKind {
+	return schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()
+}
+
+// ownerNamespace is where an owner on the shelf would be. A reference never leaves its namespace.
+func ownerNamespace(shelf *inventory.Shelf, dependent metav1.Object) string {
+	if shelf.Namespaced {
+		return dependent.GetNamespace()
+	}
+	return ""
+}
+
+func cachedOwner(catalog *inventory.Catalog, dependent metav1.Object, ref metav1.OwnerReference) (inventory.Item, bool) {
+	owner := inventory.Item{Shelf: catalog.Shelf(kindOf(ref))}
+	if owner.Shelf != nil {
+		owner.Object = owner.Shelf.Get(ownerNamespace(owner.Shelf, dependent), ref.Name)
+	}
+	return owner, owner.Object != nil && owner.GetUID() == ref.UID
+}
+
+// readable is false for a kind that is not served, and for one whose API has
+// never answered, on which a request would likely hang.
+func readable(shelf *inventory.Shelf) bool {
+	return shelf != nil && (shelf.Synced() || !shelf.Watched())
+}
+
+// A lookup is a search for an owner. That one finds nothing says nothing of a reference with another name.
+type lookup struct {
+	key
+	uid types.UID
+}
+
+func (c *collector) standing(ctx context.Context, catalog *inventory.Catalog, item inventory.Item, ref metav1.OwnerReference) (standing, error) {
+	owner, cached := cachedOwner(catalog, item, ref)
+	if owner.Shelf != nil && owner.Shelf.Namespaced && !item.Shelf.Namespaced {
+		c.events.Eventf(&corev1.ObjectReference{
+			APIVersion: item.Shelf.GroupVersion().String(), Kind: item.Shelf.Kind, Name: item.GetName(), UID: item.GetUID(),
+		}, corev1.EventTypeWarning, "OwnerRefInvalidNamespace",
+			"ownerRef [%s/%s, name: %s, uid: %s] is namespaced, so it cannot own a cluster-scoped object", ref.APIVersion, ref.Kind, ref.Name, ref.UID)
+		return unknown, nil
+	}
+	if cached {
+		return standingOf(owner), nil
+	}
+	// An aggregated API may show an object again that it has once withdrawn, so it is always asked.
+	trusted := owner.Shelf == nil || !owner.Shelf.Aggregated
+	if _, gone := c.gone.Get(ref.UID); gone && trusted {
+		return absent, nil
+	}
+	if !readable(owner.Shelf) {
+		c.deferUnless(keyOf(item), func(latest *inventory.Catalog) bool { return readable(latest.Shelf(kindOf(ref))) })
+		return unknown, nil
+	}
+
+	search := lookup{key{kind: kindOf(ref)}, ref.UID}
+	search.Namespace, search.Name = ownerNamespace(owner.Shelf, item), ref.Name
+	if _, gone := c.gone.Get(search); gone && trusted {
+		return absent, nil
+	}
+	live, err := c.api.Resource(owner.Shelf.GroupVersionResource).Namespace(search.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+	switch {
+	case isGone(err) || err == nil && live.UID != ref.UID:
+		c.gone.Add(search, nil)
+		return absent, nil
+	case err != nil:
+		return unknown, err
+	default:
+		c.AddAfter(keyOf(item), recheck)
+		return standingOf(live), nil
+	}
+}

@@ -1,0 +1,106 @@
+package inventory
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/scheme"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+
+	"github.com/yawl-dev/yawl/internal/api/kind"
+)
+
+// A Resource is a kind whose objects can be listed and deleted, in one of its versions.
+type Resource struct {
+	schema.GroupVersionResource
+	Kind       string
+	Namespaced bool
+	// Aggregated says that another server holds the objects.
+	Aggregated bool
+
+	watchable  bool
+	definition types.UID // of a custom resource's CustomResourceDefinition
+}
+
+// GroupKind is how an owner reference names the resource.
+func (r Resource) GroupKind() schema.GroupKind { return schema.GroupKind{Group: r.Group, Kind: r.Kind} }
+
+// A Failure is an aggregated API whose resources are not known just now.
+type Failure struct {
+	schema.GroupVersion
+	Err error
+}
+
+var (
+	definitions = apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
+	apiServices = apiregistrationv1.SchemeGroupVersion.WithResource("apiservices")
+)
+
+func builtIn(kinds []kind.Any) []Resource {
+	resources := []Resource{
+		{GroupVersionResource: definitions, Kind: "CustomResourceDefinition", watchable: true},
+		{GroupVersionResource: apiServices, Kind: "APIService", watchable: true},
+	}
+	for _, k := range kinds {
+		names, _, err := scheme.Scheme.ObjectKinds(k.New())
+		if err != nil {
+			panic(err)
+		}
+		resources = append(resources, Resource{
+			GroupVersionResource: names[0].GroupVersion().WithResource(k.Resource),
+			Kind:                 names[0].Kind,
+			Namespaced:           k.Namespaced,
+			watchable:            k.TTL == 0, // Events are many, and expire by themselves
+		})
+	}
+	return resources
+}
+
+// custom is false for a definition that is not served. It prefers the stored
+// version, which needs no conversion webhook.
+func custom(crd *apiextensionsv1.CustomResourceDefinition) (Resource, bool) {
+	var version string
+	for _, v := range crd.Spec.Versions {
+		if v.Served && (v.Storage || version == "") {
+			version = v.Name
+		}
+	}
+	return Resource{
+		GroupVersionResource: schema.GroupVersionResource{Group: crd.Spec.Group, Version: version, Resource: crd.Spec.Names.Plural},
+		Kind:                 crd.Status.AcceptedNames.Kind,
+		Namespaced:           crd.Spec.Scope == apiextensionsv1.NamespaceScoped,
+		watchable:            true,
+		definition:           crd.UID,
+	}, version != "" && apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established)
+}
+
+func aggregated(version schema.GroupVersion, list *metav1.APIResourceList) []Resource {
+	var resources []Resource
+	for _, r := range list.APIResources {
+		if !strings.Contains(r.Name, "/") && slices.Contains(r.Verbs, "list") && slices.Contains(r.Verbs, "delete") {
+			resources = append(resources, Resource{
+				GroupVersionResource: version.WithResource(r.Name),
+				Kind:                 r.Kind,
+				Namespaced:           r.Namespaced,
+				Aggregated:           true,
+				watchable:            slices.Contains(r.Verbs, "watch"),
+			})
+		}
+	}
+	return resources
+}
+
+// distinct keeps the first version of each resource.
+func distinct(resources []Resource) []Resource {
+	seen := map[schema.GroupResource]bool{}
+	return slices.DeleteFunc(resources, func(r Resource) bool {
+		repeated := seen[r.GroupResource()]
+		seen[r.GroupResource()] = true
+		return repeated
+	})
+}

@@ -1,0 +1,141 @@
+package inventory
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apiextensionsclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/metadata/metadatainformer"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	apiregistrationv1 "k8s.io/kube-aggregator/pkg/apis/apiregistration/v1"
+	apiregistrationclient "k8s.io/kube-aggregator/pkg/client/clientset_generated/clientset/typed/apiregistration/v1"
+
+	"github.com/yawl-dev/yawl/internal/kube"
+)
+
+// bulky is the built-in resources whose contents no controller keeps. The
+// others are in the shared cache anyway, or are few and small.
+var bulky = map[schema.GroupResource]bool{corev1.Resource("secrets"): true, corev1.Resource("configmaps"): true}
+
+// connect makes the informers of the two kinds that declare others.
+func (inv *Inventory) connect() error {
+	config := rest.CopyConfig(inv.env.Config)
+	config.ContentType = runtime.ContentTypeProtobuf
+	extensions, err := apiextensionsclient.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	registration, err := apiregistrationclient.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	inv.registration = registration.RESTClient()
+	informer := func(api rest.Interface, resource schema.GroupVersionResource, example runtime.Object) cache.SharedIndexInformer {
+		return cache.NewSharedIndexInformer(cache.NewListWatchFromClient(api, resource.Resource, "", fields.Everything()), example, 0, cache.Indexers{})
+	}
+	inv.definitions.Informer = informer(extensions.RESTClient(), definitions, &apiextensionsv1.CustomResourceDefinition{})
+	inv.services.Informer = informer(inv.registration, apiServices, &apiregistrationv1.APIService{})
+	return inv.definitions.Informer.SetTransform(slim)
+}
+
+// slim drops what is large and has no bearing on an object's life.
+func slim(obj any) (any, error) {
+	if crd, ok := obj.(*apiextensionsv1.CustomResourceDefinition); ok {
+		crd.Spec.Conversion = nil
+		for i := range crd.Spec.Versions {
+			crd.Spec.Versions[i].Schema = nil
+		}
+	}
+	if m, ok := obj.(metav1.Object); ok {
+		m.SetAnnotations(nil)
+		m.SetLabels(nil)
+	}
+	return kube.DropManagedFields(obj)
+}
+
+func (inv *Inventory) newShelf(r Resource) (*Shelf, error) {
+	shelf := &Shelf{Resource: r, opened: time.Now(), close: func() {}}
+	if !r.watchable {
+		return shelf, nil
+	}
+	if shelf.informer = inv.sharedInformer(r); shelf.informer != nil {
+		shelf.shared = true
+	} else {
+		indexers := cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}
+		shelf.informer = metadatainformer.NewFilteredMetadataInformer(inv.env.Metadata, r.GroupVersionResource, "", 0, indexers, nil).Informer()
+		if err := shelf.informer.SetTransform(slim); err != nil {
+			return shelf, err
+		}
+	}
+	if _, exists := shelf.informer.GetIndexer().GetIndexers()[ownerIndex]; exists {
+		return shelf, nil // from an earlier Inventory on the same Env
+	}
+	return shelf, shelf.informer.AddIndexers(cache.Indexers{ownerIndex: owners})
+}
+
+func (inv *Inventory) sharedInformer(r Resource) cache.SharedIndexInformer {
+	switch {
+	case r.GroupVersionResource == definitions:
+		return inv.definitions.Informer
+	case r.GroupVersionResource == apiServices:
+		return inv.services.Informer
+	case r.Aggregated || r.definition != "" || bulky[r.GroupResource()]:
+		return nil
+	}
+	generic, err := inv.env.Informers.ForResource(r.GroupVersionResource)
+	if err != nil {
+		return nil
+	}
+	return generic.Informer()
+}
+
+// open passes the shelf's changes on until it is retired or ctx ends.
+func (inv *Inventory) open(ctx context.Context, shelf *Shelf) error {
+	if !shelf.Watched() {
+		return nil
+	}
+	registration, err := shelf.informer.AddEventHandler(kube.Handler(func(old, now object) { inv.changed(shelf, old, now) }))
+	if err != nil {
+		return err
+	}
+	ctx, shelf.close = context.WithCancel(ctx)
+	if !shelf.shared {
+		inv.running.Go(func() { shelf.informer.RunWithContext(ctx) })
+	}
+	inv.running.Go(func() {
+		select {
+		case <-registration.HasSyncedChecker().Done():
+			inv.announce()
+		case <-ctx.Done():
+		}
+	})
+	context.AfterFunc(ctx, func() { _ = shelf.informer.RemoveEventHandler(registration) }) // fails only for a foreign registration
+	return nil
+}
+
+type object interface {
+	runtime.Object
+	metav1.Object
+}
+
+// retire closes a shelf. The objects of a deleted definition went with it,
+// though the watch may not have told of them yet.
+func (inv *Inventory) retire(shelf *Shelf) {
+	shelf.close()
+	if shelf.definition == "" {
+		return
+	}
+	if crd, ok := inv.definitions.Get("", shelf.GroupResource().String()); ok && crd.UID == shelf.definition {
+		return
+	}
+	for _, obj := range shelf.informer.GetStore().List() {
+		inv.changed(shelf, obj.(metav1.Object), nil)
+	}
+}
