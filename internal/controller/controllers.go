@@ -19,7 +19,9 @@ import (
 	"github.com/yawl-dev/yawl/internal/controller/loadbalancer"
 	"github.com/yawl-dev/yawl/internal/controller/namespace"
 	"github.com/yawl-dev/yawl/internal/controller/networkpolicy"
+	"github.com/yawl-dev/yawl/internal/controller/nodehealth"
 	"github.com/yawl-dev/yawl/internal/controller/podcidr"
+	"github.com/yawl-dev/yawl/internal/controller/podexpiry"
 	"github.com/yawl-dev/yawl/internal/controller/replicaset"
 	"github.com/yawl-dev/yawl/internal/controller/roleaggregation"
 	"github.com/yawl-dev/yawl/internal/controller/rootca"
@@ -64,6 +66,8 @@ func All(config Config) []Controller {
 		// Placement, storage and clean-up
 		{"scheduler", scheduler.New},
 		{"storage", storage.New},
+		{"nodehealth", nodehealth.New},
+		{"podexpiry", podexpiry.New},
 		{"garbage", func(env *kube.Env) component.Runner { return garbage.New(env, everything) }},
 		{"namespace", func(env *kube.Env) component.Runner { return namespace.New(env, everything) }},
 		{"inventory", everything.Runner},

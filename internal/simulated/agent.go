@@ -49,7 +49,7 @@ func newAgent(env *kube.Env) *agent {
 	})
 	podsOn := kube.PodsByNode(a.pods)
 	reconcile.OnChange(a.Loop, a.nodes, func(old, now *corev1.Node) {
-		if now != nil && Is(now) && (old == nil || !Is(old)) {
+		if now != nil && alive(now) && (old == nil || !alive(old)) {
 			for _, pod := range podsOn(now.Name) {
 				a.Add(kube.KeyOf(pod))
 			}
@@ -58,13 +58,19 @@ func newAgent(env *kube.Env) *agent {
 	return a
 }
 
+// alive is false for a real node, and for a simulated one that a test has marked as not ready.
+func alive(node *corev1.Node) bool {
+	ready := kube.NodeCondition(node, corev1.NodeReady)
+	return Is(node) && (ready == nil || ready.Status == corev1.ConditionTrue)
+}
+
 func (a *agent) sync(ctx context.Context, key kube.Key) error {
 	pod, ok := a.pods.Get(key.Namespace, key.Name)
 	if !ok {
 		return nil
 	}
 	node, ok := a.nodes.Get("", pod.Spec.NodeName)
-	if !ok || !Is(node) {
+	if !ok || !alive(node) {
 		return nil
 	}
 	script, err := parseScript(pod.Annotations[Annotation])

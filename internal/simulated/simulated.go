@@ -13,7 +13,8 @@
 //
 // An exit ends the pod if its restartPolicy says so, and leaves it in
 // CrashLoopBackOff otherwise. Any Node that has the label yawl.dev/simulated
-// is served, so a test may add nodes of its own design.
+// is served, so a test may add nodes of its own design. One whose Ready
+// condition is set to False or Unknown plays dead until it is set back.
 package simulated
 
 import (
