@@ -26,6 +26,7 @@ import (
 
 	"github.com/yawl-dev/yawl/internal/api/bootstrap"
 	"github.com/yawl-dev/yawl/internal/api/kinds"
+	"github.com/yawl-dev/yawl/internal/api/metrics"
 	"github.com/yawl-dev/yawl/internal/api/openapi"
 	"github.com/yawl-dev/yawl/internal/api/registry"
 	"github.com/yawl-dev/yawl/internal/api/resources"
@@ -123,6 +124,7 @@ func (c *chain) configFor(codecs serializer.CodecFactory) *server.RecommendedCon
 
 func (c *chain) addResources(ctx context.Context) error {
 	resources.Add(c.registry, c.Env, resources.Config{Keys: c.Keys, LocalNode: c.LocalNode, CheckStore: c.Store.Check})
+	metrics.Add(c.registry, c.Env)
 	addresses, err := serviceip.Add(ctx, c.registry, c.Env, c.Store, c.ServiceCIDR)
 	if err != nil {
 		return err
