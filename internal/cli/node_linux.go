@@ -6,6 +6,7 @@ import "github.com/spf13/cobra"
 func (a *app) nodeCommands() []*cobra.Command {
 	return []*cobra.Command{
 		// The node's images
+		a.imageCommand(),
 
 		// Helpers that the node starts
 		supervisorCommand(),

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -69,7 +70,7 @@ func (s *Store) add(ctx context.Context, scratch string, src source, report func
 	}
 	img := &Image{
 		ID:       digestOf(src.config),
-		Platform: config.OS + "/" + config.Architecture,
+		Platform: url.PathEscape(config.OS) + "/" + url.PathEscape(config.Architecture), // it ends up on terminals
 		Added:    time.Now().UTC().Truncate(time.Second),
 		Config:   config.Config,
 		Layers:   diffIDs,

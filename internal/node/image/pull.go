@@ -4,11 +4,11 @@ package image
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"github.com/distribution/reference"
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -138,7 +138,8 @@ func (s *Store) pull(ctx context.Context, ref reference.Named, keys keyring, rep
 			failures = appendNew(failures, problem.Error())
 		}
 	}
-	return nil, errors.New(strings.Join(failures, "; "))
+	// Registries send whole pages as errors, and the text goes to terminals and into pods' status.
+	return nil, fmt.Errorf("%.2000s", strings.Join(strings.FieldsFunc(strings.Join(failures, "; "), unicode.IsControl), " "))
 }
 
 // resolve reads the image's manifest and configuration, which the library checks against their digests.

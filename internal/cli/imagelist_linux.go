@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/yawl-dev/yawl/internal/datadir"
+)
+
+// An imageRow is one name of an image.
+type imageRow struct {
+	Name     string    `json:"name"`
+	ID       string    `json:"id"`
+	Platform string    `json:"platform"`
+	Size     int64     `json:"size"`
+	Added    time.Time `json:"added"`
+}
+
+func (a *app) imageListCommand() *cobra.Command {
+	var output string
+	cmd := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List the images",
+		Example: `  sudo yawl image list
+  sudo yawl image list -o name | xargs sudo yawl image remove`,
+		Args: cobra.NoArgs,
+		RunE: a.withDir(func(cmd *cobra.Command, dir datadir.Dir, _ []string) error {
+			rows, err := listImages(dir)
+			if err != nil {
+				return err
+			}
+			switch out := cmd.OutOrStdout(); output {
+			case "":
+				return printImages(out, rows)
+			case "name":
+				for _, row := range rows {
+					fmt.Fprintln(out, row.Name)
+				}
+				return nil
+			case "json":
+				encoder := json.NewEncoder(out)
+				encoder.SetIndent("", "  ")
+				return encoder.Encode(rows)
+			}
+			return fmt.Errorf("there is no output format %q: use name or json", output)
+		}),
+	}
+	cmd.Flags().StringVarP(&output, "output", "o", "", "`format` for programs: name or json")
+	return cmd
+}
+
+func listImages(dir datadir.Dir) ([]imageRow, error) {
+	rows := []imageRow{}
+	store, err := openImages(dir)
+	if errors.Is(err, datadir.ErrAbsent) {
+		return rows, nil
+	} else if err != nil {
+		return nil, err
+	}
+	images, err := store.List()
+	for _, img := range images {
+		for _, name := range img.Names {
+			rows = append(rows, imageRow{name, img.ID, img.Platform, img.Size, img.Added})
+		}
+	}
+	slices.SortFunc(rows, func(a, b imageRow) int { return strings.Compare(a.Name, b.Name) })
+	return rows, err
+}
+
+func printImages(out io.Writer, rows []imageRow) error {
+	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, "NAME\tID\tPLATFORM\tSIZE\tAGE")
+	for _, row := range rows {
+		fmt.Fprintf(table, "%s\t%.12s\t%s\t%s\t%s\n",
+			row.Name, strings.TrimPrefix(row.ID, "sha256:"), row.Platform, humanize.IBytes(uint64(row.Size)), duration.HumanDuration(time.Since(row.Added)))
+	}
+	return table.Flush()
+}
+
+func (a *app) completeImages(*cobra.Command, []string, string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
+	if dir, err := a.dir(); err == nil {
+		rows, _ := listImages(dir) // a completion has nowhere to complain
+		for _, row := range rows {
+			names = append(names, row.Name)
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
