@@ -6,8 +6,7 @@ import (
 
 // DriverName checks the name of a storage or device driver, which is a short domain name in either case.
 func (at At) DriverName(name string) {
-	if at.Need(name) {
-		at.MaxBytes(len(name), 63)
-		at.Is(strings.ToLower(name), DNSSubdomain)
-	}
+	at.Need(name)
+	at.MaxBytes(len(name), 63)
+	at.Is(strings.ToLower(name), DNSSubdomain)
 }

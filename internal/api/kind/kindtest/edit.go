@@ -23,7 +23,7 @@ func (o Object) assignments(edits string) (all []assignment) {
 		return nil
 	}
 	for edit := range strings.SplitSeq(edits, "; ") {
-		path, value, ok := strings.Cut(strings.TrimSpace(edit), " = ")
+		path, value, ok := strings.Cut(strings.TrimSpace(edit), " =")
 		if !ok {
 			o.t.Fatalf("%q is not of the form `path = YAML`", edit)
 		}

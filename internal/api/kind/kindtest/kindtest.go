@@ -29,6 +29,9 @@ import (
 // User is the name of the user who makes every request.
 const User = "tester"
 
+// Long is a well-formed name, but longer than any name may be.
+var Long = strings.Repeat("a", 300)
+
 // An Object is the outcome of a write, and the starting point of further ones. Writes never change it.
 type Object struct {
 	t    *testing.T

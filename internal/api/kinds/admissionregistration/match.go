@@ -32,7 +32,7 @@ func defaultMatch(m *admissionv1.MatchResources) {
 func match(at rules.At, m *admissionv1.MatchResources) {
 	rules.OneOfIfSet(at.Child("matchPolicy"), m.MatchPolicy, admissionv1.Equivalent, admissionv1.Exact)
 	at.Child("namespaceSelector").Selector(m.NamespaceSelector)
-	at.Child("labelSelector").Selector(m.ObjectSelector)
+	at.Child("objectSelector").Selector(m.ObjectSelector)
 	rules.Each(at.Child("resourceRules"), m.ResourceRules, namedRule)
 	rules.Each(at.Child("excludeResourceRules"), m.ExcludeResourceRules, namedRule)
 }

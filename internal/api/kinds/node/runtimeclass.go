@@ -38,8 +38,10 @@ var RuntimeClass = kind.Kind[class]{
 func scheduling(at rules.At, s *nodev1.Scheduling) {
 	at.Child("nodeSelector").Labels(s.NodeSelector)
 	seen := rules.Seen[corev1.Toleration]{}
-	rules.Each(at.Child("tolerations"), s.Tolerations, func(at rules.At, t *corev1.Toleration) {
-		rules.Toleration(at, t)
-		seen.Once(at, corev1.Toleration{Key: t.Key, Operator: t.Operator, Value: t.Value, Effect: t.Effect})
-	})
+	for i, t := range s.Tolerations {
+		t.TolerationSeconds = nil
+		seen.Once(at.Child("tolerations").Index(i), t)
+	}
+	// The doubled name is upstream's.
+	rules.Each(at.Child("tolerations", "tolerations"), s.Tolerations, rules.Toleration)
 }

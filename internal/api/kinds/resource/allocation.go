@@ -42,7 +42,7 @@ func deviceID[S ~string](driver, pool, device string, share *S) string {
 }
 
 func deviceReference(at rules.At, driver, pool, device string) {
-	driverName(at.Child("driver"), driver)
+	at.Child("driver").DriverName(driver)
 	poolName(at.Child("pool"), pool)
 	at.Child("device").Is(device, rules.DNSLabel)
 }

@@ -52,6 +52,6 @@ func configuration(at rules.At, c resourcev1.DeviceConfiguration) {
 		at.Child("opaque").Required("")
 		return
 	}
-	driverName(at.Child("opaque", "driver"), c.Opaque.Driver)
+	at.Child("opaque", "driver").DriverName(c.Opaque.Driver)
 	jsonObject(at.Child("opaque", "parameters"), c.Opaque.Parameters.Raw)
 }

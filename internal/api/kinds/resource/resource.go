@@ -38,14 +38,6 @@ func keyed[T any](at rules.At, items []T, limit int, field string, key func(*T) 
 
 func itself(s *string) string { return *s }
 
-// driverName is rules.At.DriverName, except that upstream also calls a missing name invalid.
-func driverName(at rules.At, name string) {
-	at.DriverName(name)
-	if name == "" {
-		at.Is(name, rules.DNSSubdomain)
-	}
-}
-
 func poolName(at rules.At, name string) {
 	if at.Need(name) {
 		at.MaxBytes(len(name), resourcev1.PoolNameMaxLength)

@@ -49,7 +49,7 @@ func poolOf(s slice) string   { return s.Spec.Pool.Name }
 
 func validateSlice(root rules.At, s slice) {
 	at, spec := root.Child("spec"), &s.Spec
-	driverName(at.Child("driver"), spec.Driver)
+	at.Child("driver").DriverName(spec.Driver)
 	poolName(at.Child("pool", "name"), spec.Pool.Name)
 	rules.NonNegative(at.Child("pool", "generation"), spec.Pool.Generation)
 	rules.Positive(at.Child("pool", "resourceSliceCount"), spec.Pool.ResourceSliceCount)

@@ -27,7 +27,7 @@ var DeviceTaintRule = kind.Kind[taintRule]{
 		taint(root.Child("spec", "taint"), &r.Spec.Taint)
 		if s := r.Spec.DeviceSelector; s != nil {
 			at := root.Child("spec", "deviceSelector")
-			rules.IfSet(at.Child("driver"), s.Driver, func(at rules.At, name *string) { driverName(at, *name) })
+			rules.IfSet(at.Child("driver"), s.Driver, func(at rules.At, name *string) { at.DriverName(*name) })
 			rules.IfSet(at.Child("pool"), s.Pool, func(at rules.At, name *string) { poolName(at, *name) })
 			rules.IsIfSet(at.Child("device"), s.Device, rules.DNSLabel)
 		}

@@ -43,8 +43,8 @@ func validateNode(root rules.At, n node) {
 		keys := rules.Seen[string]{}
 		for _, key := range d.TopologyKeys {
 			at.Need(key)
-			at.Child("topologyKeys").Is(key, rules.LabelKey)
-			keys.Once(at.Child("topologyKeys"), key)
+			at.Is(key, rules.LabelKey)
+			keys.Once(at, key)
 		}
 	})
 }
