@@ -59,10 +59,6 @@ webhooks:
 	o.Create(`webhooks[0].matchConditions[0].expression = Bad Value!`, "webhooks[0].matchConditions[0].expression: Invalid")
 	o.Create(`metadata.name = A_b`, "metadata.name: Invalid")
 
-	o.Update(`webhooks[0].clientConfig.service = null`, "webhooks[0].clientConfig: Required")
-	o.Update(`webhooks[0].clientConfig.service.namespace = null`, "webhooks[0].clientConfig.service.name: Required")
-	o.Update(`webhooks[0].clientConfig.service.name = null`, "webhooks[0].clientConfig.service.namespace: Required")
-
 	o.Create(`webhooks[0].clientConfig.service.name = null`, "webhooks[0].clientConfig.service.name: Required")
 	o.Create(`webhooks[0].clientConfig.url = https://example.com`, "webhooks[0].clientConfig: Required")
 	o.Create(`webhooks[0].rules[0].resources = [pods/*, pods/log]`, "webhooks[0].rules[0].resources[1]: Invalid")

@@ -45,5 +45,6 @@ ports:
 	o.Update(`metadata.labels.a = b`).Has(`metadata.generation = 2`)
 	o.Update(`endpoints[0].addresses = [10.0.0.1, 10.0.0.2, 10.0.0.3, 10.0.0.4]`).Row("IPv4 | 80, | 10.0.0.1,10.0.0.2,10.0.0.3 + 1 more...")
 	o.Create(`addressType = FQDN; endpoints[0].addresses = [example.com]`).Warns("deprecated")
+	o.Create(`addressType = IPv6; endpoints[0].addresses = ["fd00::1", "fd00:0::2"]`, "endpoints[0].addresses[1]: Invalid")
 
 }

@@ -98,9 +98,12 @@ func endpoint(at rules.At, e *discoveryv1.Endpoint, addressType discoveryv1.Addr
 		case discoveryv1.AddressTypeFQDN:
 			at.Add(validation.IsFullyQualifiedDomainName(at.Path, a))
 		case discoveryv1.AddressTypeIPv4, discoveryv1.AddressTypeIPv6:
-			if ip, err := netip.ParseAddr(a); err == nil && ip.Is6() != (addressType == discoveryv1.AddressTypeIPv6) {
+			switch ip, err := netip.ParseAddr(a); {
+			case err == nil && ip.String() != a:
+				at.Invalid(a, fmt.Sprintf("must be in canonical form (%q)", ip))
+			case err == nil && ip.Is6() != (addressType == discoveryv1.AddressTypeIPv6):
 				addresses.Invalid(a, "must be an "+string(addressType)+" address")
-			} else {
+			default:
 				at.EndpointIP(a)
 			}
 		}

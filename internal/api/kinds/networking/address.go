@@ -86,7 +86,7 @@ func ranges(at rules.At, cidrs []string) {
 		for i, cidr := range cidrs {
 			at.Add(validation.IsValidCIDR(at.Index(i).Path, cidr))
 		}
-		if dual, _ := netutils.IsDualStackCIDRStrings(cidrs); len(cidrs) == 2 && !dual {
+		if dual, err := netutils.IsDualStackCIDRStrings(cidrs); err == nil && len(cidrs) == 2 && !dual {
 			at.Invalid(cidrs, "may specify no more than one IP for each IP family")
 		}
 	}

@@ -32,4 +32,9 @@ scheduling:
 
 	o.Update(`handler = other`, "handler: Invalid")
 
+	o.Warns()
+	o.Create(`handler = gvisor`).Warns("only crun and runc")
+	o.Create(`overhead.podFixed = {hugepages-2Mi: 2Mi}`, "overhead: Forbidden")
+	o.Update(`scheduling.nodeSelector.a = Bad Value!`, "scheduling.nodeSelector: Invalid")
+
 }

@@ -2,6 +2,8 @@
 package node
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 
@@ -17,22 +19,32 @@ type class = *nodev1.RuntimeClass
 // RuntimeClass names a container runtime that pods can ask for.
 var RuntimeClass = kind.Kind[class]{
 	Resource: "runtimeclasses", CreateOnUpdate: true, NeedsResourceVersion: true,
-	ValidateCreate: rules.Of(func(root rules.At, c class) {
+	Validate: rules.Of(func(root rules.At, c class) {
 		root.Child("handler").Is(c.Handler, rules.DNSLabel)
-		if c.Overhead != nil {
-			// Upstream checks the overhead as the limits of a container, and reports it so.
-			root.Child("overhead", "limits").Resources(c.Overhead.PodFixed, rules.At.ContainerResourceName)
-		}
+		rules.IfSet(root.Child("overhead"), c.Overhead, overhead)
 		rules.IfSet(root.Child("scheduling"), c.Scheduling, scheduling)
 	}),
 	ValidateUpdate: rules.OfUpdate(func(root rules.At, c, old class) {
 		root.Child("handler").Immutable(c.Handler, old.Handler)
 	}),
+	Warnings: func(c class) []string {
+		return rules.Unless(c.Handler == "crun" || c.Handler == "runc",
+			"handler: yawl's nodes have only crun and runc, and refuse the containers of pods that ask for another")
+	},
 	Columns: []kind.Column[class]{
 		kind.NameColumn[class](),
 		kind.Text("Handler", func(c class) string { return c.Handler }),
 		kind.AgeColumn[class](),
 	},
+}
+
+// overhead is checked, and reported, as the limits of a container.
+func overhead(at rules.At, o *nodev1.Overhead) {
+	at.Child("limits").Resources(o.PodFixed, rules.At.ContainerResourceName)
+	names := rules.Keys(o.PodFixed)
+	if slices.ContainsFunc(names, rules.IsHugePages) && !slices.Contains(names, corev1.ResourceCPU) && !slices.Contains(names, corev1.ResourceMemory) {
+		at.Forbidden("HugePages require cpu or memory")
+	}
 }
 
 func scheduling(at rules.At, s *nodev1.Scheduling) {

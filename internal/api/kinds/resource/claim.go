@@ -2,10 +2,10 @@ package resource
 
 import (
 	"cmp"
+	"reflect"
 	"strings"
 
 	resourcev1 "k8s.io/api/resource/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/yawl-dev/yawl/internal/api/kind"
@@ -21,7 +21,7 @@ type (
 var ResourceClaim = kind.Kind[claim]{
 	Resource: "resourceclaims", Namespaced: true, ReturnDeleted: true,
 	Default:        func(c claim) { defaultClaim(&c.Spec) },
-	ValidateCreate: rules.Of(func(root rules.At, c claim) { claimSpec(root.Child("spec"), &c.Spec) }),
+	Validate:       rules.Of(func(root rules.At, c claim) { claimSpec(root.Child("spec"), &c.Spec) }),
 	ValidateUpdate: rules.OfUpdate(func(root rules.At, c, old claim) { root.Child("spec").Immutable(c.Spec, old.Spec) }),
 	Warnings:       kind.OnlyStored[claim](noDevices),
 	Status:         &kind.Status[claim]{Prepare: kind.KeepMetadata[claim], Validate: rules.OfUpdate(validateClaimStatus)},
@@ -32,18 +32,24 @@ var ResourceClaim = kind.Kind[claim]{
 var ResourceClaimTemplate = kind.Kind[template]{
 	Resource: "resourceclaimtemplates", Namespaced: true, ReturnDeleted: true,
 	Default: func(t template) { defaultClaim(&t.Spec.Spec) },
-	ValidateCreate: rules.Of(func(root rules.At, t template) {
-		at, m := root.Child("spec", "metadata"), t.Spec.ObjectMeta
-		at.Child("labels").Labels(m.Labels)
-		at.Child("annotations").Annotations(m.Annotations)
-		if !equality.Semantic.DeepEqual(m, metav1.ObjectMeta{Labels: m.Labels, Annotations: m.Annotations}) {
-			at.Forbidden("may hold only labels and annotations")
-		}
+	Validate: rules.Of(func(root rules.At, t template) {
+		templateMetadata(root.Child("spec", "metadata"), &t.Spec.ObjectMeta)
 		claimSpec(root.Child("spec", "spec"), &t.Spec.Spec)
 	}),
 	ValidateUpdate: rules.OfUpdate(func(root rules.At, t, old template) { root.Child("spec").Immutable(t.Spec, old.Spec) }),
 	Warnings:       kind.OnlyStored[template](noDevices),
 	Columns:        []kind.Column[template]{kind.NameColumn[template](), kind.AgeColumn[template]()},
+}
+
+// templateMetadata allows only what can be copied to many claims.
+func templateMetadata(at rules.At, m *metav1.ObjectMeta) {
+	at.Child("labels").Labels(m.Labels)
+	at.Child("annotations").Annotations(m.Annotations)
+	for field, value := range reflect.ValueOf(*m).Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "labels" && name != "annotations" && !value.IsZero() {
+			at.Child(name).Forbidden("cannot be set")
+		}
+	}
 }
 
 func defaultClaim(spec *resourcev1.ResourceClaimSpec) {

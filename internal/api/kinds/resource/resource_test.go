@@ -174,6 +174,8 @@ spec:
 
 	o.Update(`spec.metadata.labels.a = ""`, "spec: Invalid")
 
+	o.Create(`spec.metadata.name = fixed`, "spec.metadata.name: Forbidden")
+
 }
 
 func TestResourceSlice(t *testing.T) {

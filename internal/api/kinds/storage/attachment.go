@@ -6,6 +6,7 @@ import (
 
 	"github.com/yawl-dev/yawl/internal/api/kind"
 	"github.com/yawl-dev/yawl/internal/api/rules"
+	"github.com/yawl-dev/yawl/internal/api/volumespec"
 )
 
 type attachment = *storagev1.VolumeAttachment
@@ -44,6 +45,8 @@ func validateAttachment(root rules.At, a attachment) {
 		at.Forbidden(one)
 	case source.PersistentVolumeName != nil:
 		at.Child("persistentVolumeName").Need(*source.PersistentVolumeName)
+	default:
+		volumespec.ValidateVolume(at.Child("inlineVolumeSpec"), source.InlineVolumeSpec, true)
 	}
 }
 

@@ -124,8 +124,9 @@ func topologies(at rules.At, terms []corev1.TopologySelectorTerm) {
 			}
 		})
 		// Maps print in the order of their keys, so terms that differ only in order print alike.
+		// Upstream calls an empty term a duplicate too.
 		text := fmt.Sprintf("%#v", allowed)
-		if seen[text] {
+		if seen[text] || len(allowed) == 0 {
 			at.Duplicate("")
 		}
 		seen[text] = true

@@ -38,6 +38,7 @@ allowedTopologies: [{matchLabelExpressions: [{key: zone, values: [a, b]}]}]
 	o.Update(`parameters.a = c`, "parameters: Invalid")
 	o.Update(`reclaimPolicy = Delete`, "reclaimPolicy: Invalid")
 	o.Update(`allowVolumeExpansion = false; mountOptions = [rw]`)
+	o.Create(`allowedTopologies[1] = {}`, "allowedTopologies[1].matchLabelExpressions: Duplicate")
 
 }
 
