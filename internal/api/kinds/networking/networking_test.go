@@ -39,7 +39,7 @@ spec:
 	o.Create(`spec.egress[0].to[0].ipBlock.except[1] = '*'`, "spec.egress[0].to[0].ipBlock.except[1]: Invalid")
 	o.Create(`metadata.name = A_b`, "metadata.name: Invalid")
 
-	o.Create(`spec = {}`).Has(`spec.policyTypes = [Ingress]`).Warns("does not act on it")
+	o.Create(`spec = {}`).Has(`spec.policyTypes = [Ingress]`)
 	o.Create(`spec.egress[0].to[0].podSelector = {}`, "spec.egress[0].to[0]: Forbidden")
 	o.Create(`spec.egress[0].to[0].ipBlock.except = [11.0.0.0/16]`, "spec.egress[0].to[0].ipBlock.except[0]: Invalid")
 

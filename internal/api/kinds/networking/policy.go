@@ -19,7 +19,6 @@ var NetworkPolicy = kind.Kind[policy]{
 	Resource: "networkpolicies", Namespaced: true, ShortNames: []string{"netpol"},
 	Default:    defaultPolicy,
 	Validate:   rules.Of(validatePolicy),
-	Warnings:   kind.OnlyStored[policy]("all traffic between pods is allowed"),
 	Generation: kind.SpecChanged[policy],
 	Columns: []kind.Column[policy]{
 		kind.NameColumn[policy](),
