@@ -29,7 +29,7 @@ var ClusterTrustBundle = kind.Kind[bundle]{
 }
 
 func validateBundle(root rules.At, b bundle) {
-	root.Child("spec", "signerName").May(b.Spec.SignerName, signerName)
+	root.Child("spec", "signerName").May(b.Spec.SignerName, rules.SignerName)
 	prefix := ""
 	if b.Spec.SignerName != "" {
 		prefix = strings.ReplaceAll(b.Spec.SignerName, "/", ":") + ":"

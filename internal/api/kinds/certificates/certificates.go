@@ -6,26 +6,12 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/yawl-dev/yawl/internal/api/kind"
-	"github.com/yawl-dev/yawl/internal/api/rules"
 )
 
 // Kinds are the kinds of this group.
 var Kinds = []kind.Any{CertificateSigningRequest.Any(), ClusterTrustBundle.Any(), PodCertificateRequest.Any()}
-
-// signerName is a domain, a slash, and a path that has room for a namespace, a dot and a name.
-func signerName(name string) []string {
-	domain, path, _ := strings.Cut(name, "/")
-	notLabel := func(s string) bool { return len(rules.DNSLabel(s)) > 0 }
-	notSubdomain := func(s string) bool { return len(rules.DNSSubdomain(s)) > 0 }
-	ok := strings.Contains(domain, ".") && len(domain) <= 253 && len(name) <= 571 &&
-		!slices.ContainsFunc(strings.Split(domain, "."), notLabel) &&
-		!slices.ContainsFunc(strings.Split(path, "."), notSubdomain)
-	return rules.Unless(ok, "must be a fully qualified domain and path of the form 'example.com/signer-name'")
-}
 
 // parseCertificates reads at least one certificate from PEM blocks, which may have text between them.
 func parseCertificates(text []byte) ([]*x509.Certificate, error) {

@@ -52,7 +52,7 @@ var PodCertificateRequest = kind.Kind[podRequest]{
 
 func validatePodRequest(root rules.At, r podRequest) {
 	at, spec := root.Child("spec"), &r.Spec
-	at.Child("signerName").Need(spec.SignerName, signerName)
+	at.Child("signerName").Need(spec.SignerName, rules.SignerName)
 	object := func(field, name, uid string) {
 		at.Child(field+"Name").Is(name, rules.DNSSubdomain)
 		at.Child(field+"UID").Is(uid, func(uid string) []string { return rules.Unless(uid != "", "must not be empty") })

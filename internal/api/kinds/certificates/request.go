@@ -96,7 +96,7 @@ func validateRequest(root rules.At, r signingRequest) {
 	} else if _, err := parseRequest(block.Bytes); err != nil {
 		at.Child("request").Invalid(elided, err.Error())
 	}
-	if at := at.Child("signerName"); at.Need(spec.SignerName, signerName) && spec.SignerName == "kubernetes.io/legacy-unknown" {
+	if at := at.Child("signerName"); at.Need(spec.SignerName, rules.SignerName) && spec.SignerName == "kubernetes.io/legacy-unknown" {
 		at.Invalid(spec.SignerName, "the legacy signerName is not allowed via this API version")
 	}
 	if seconds := spec.ExpirationSeconds; seconds != nil && *seconds < 600 {
