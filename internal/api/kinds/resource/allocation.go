@@ -1,6 +1,8 @@
 package resource
 
 import (
+	"context"
+	"slices"
 	"strings"
 
 	resourcev1 "k8s.io/api/resource/v1"
@@ -8,8 +10,28 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
+	"github.com/yawl-dev/yawl/internal/api/kind"
 	"github.com/yawl-dev/yawl/internal/api/rules"
 )
+
+// prepareClaimStatus drops what drivers said about devices that the claim gives up, so that deallocating need not wait for them.
+func prepareClaimStatus(ctx context.Context, c, old claim) {
+	kind.KeepMetadata(ctx, c, old)
+	released := allocatedDevices(old).Difference(allocatedDevices(c))
+	c.Status.Devices = slices.DeleteFunc(c.Status.Devices, func(d resourcev1.AllocatedDeviceStatus) bool {
+		return released.Has(deviceID(d.Driver, d.Pool, d.Device, d.ShareID))
+	})
+}
+
+func allocatedDevices(c claim) sets.Set[string] {
+	ids := sets.New[string]()
+	if c.Status.Allocation != nil {
+		for _, r := range c.Status.Allocation.Devices.Results {
+			ids.Insert(deviceID(r.Driver, r.Pool, r.Device, r.ShareID))
+		}
+	}
+	return ids
+}
 
 func validateClaimStatus(root rules.At, c, old claim) {
 	at, status := root.Child("status"), &c.Status
@@ -20,18 +42,13 @@ func validateClaimStatus(root rules.At, c, old claim) {
 	}
 	reservations(at.Child("reservedFor"), c, old)
 
-	allocated := map[string]bool{}
-	if status.Allocation != nil {
-		for _, r := range status.Allocation.Devices.Results {
-			allocated[deviceID(r.Driver, r.Pool, r.Device, r.ShareID)] = true
-		}
-	}
+	allocated := allocatedDevices(c)
 	id := func(d *resourcev1.AllocatedDeviceStatus) string {
 		return deviceID(d.Driver, d.Pool, d.Device, d.ShareID)
 	}
 	keyed(at.Child("devices"), status.Devices, resourcev1.AllocationResultsMaxSize, "deviceID", id, func(at rules.At, d *resourcev1.AllocatedDeviceStatus) {
 		deviceStatus(at, d)
-		if !allocated[id(d)] {
+		if !allocated.Has(id(d)) {
 			at.Invalid(id(d), "must be an allocated device in the claim")
 		}
 	})

@@ -24,7 +24,7 @@ var ResourceClaim = kind.Kind[claim]{
 	Validate:       rules.Of(func(root rules.At, c claim) { claimSpec(root.Child("spec"), &c.Spec) }),
 	ValidateUpdate: rules.OfUpdate(func(root rules.At, c, old claim) { root.Child("spec").Immutable(c.Spec, old.Spec) }),
 	Warnings:       kind.OnlyStored[claim](noDevices),
-	Status:         &kind.Status[claim]{Prepare: kind.KeepMetadata[claim], Validate: rules.OfUpdate(validateClaimStatus)},
+	Status:         &kind.Status[claim]{Prepare: prepareClaimStatus, Validate: rules.OfUpdate(validateClaimStatus)},
 	Columns:        []kind.Column[claim]{kind.NameColumn[claim](), kind.Text("State", stateCell), kind.AgeColumn[claim]()},
 }
 

@@ -93,6 +93,7 @@ spec:
 
 	written := o.Status(status)
 	written.Row("allocated,reserved")
+	written.Status(`status.allocation = null; status.reservedFor = null`).Has(`status.devices = null`)
 	o.Status(status+`; status.allocation = null`, "status.devices[0]: Invalid", "status.reservedFor: Forbidden")
 	o.Status(status+`; status.allocation.devices.results[0].request = ""`, "status.allocation.devices.results[0].request: Invalid")
 	o.Status(status+`; status.allocation.devices.results[0].driver = null`,
