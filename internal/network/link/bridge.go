@@ -13,9 +13,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 
 	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netlink/nl"
+	"golang.org/x/sys/unix"
 )
 
 // The bridge says which state directory owns the host's network. Its hardware
@@ -24,7 +25,7 @@ import (
 
 func newBridge(dir string) *netlink.Bridge {
 	sum := sha256.Sum256([]byte(dir))
-	bridge := &netlink.Bridge{LinkAttrs: netlink.NewLinkAttrs()}
+	bridge := &netlink.Bridge{LinkAttrs: netlink.NewLinkAttrs(), MulticastSnooping: new(false)}
 	bridge.Name, bridge.HardwareAddr = bridgeName, append(net.HardwareAddr{0x0e}, sum[:5]...)
 	return bridge
 }
@@ -93,23 +94,33 @@ func Configure(dir string, gateway netip.Addr, ranges ...netip.Prefix) error {
 // Release undoes Claim and all that came after it. The bridge goes last, so
 // that a Release that was cut short can be recognised and repeated.
 func Release(dir string) error {
+	if err := errors.Join(removeOthers(), restoreForwarding(dir)); err != nil {
+		return err
+	}
+	return remove(bridgeName)
+}
+
+// removeOthers deletes the pods' links and the tunnel as a group, which waits for one RCU grace period and not one each.
+func removeOthers() error {
+	const group = 0x7961776c
 	links, err := dump(netlink.LinkList)
 	if err != nil {
 		return err
 	}
-	// Each deletion waits for an RCU grace period, which they can share.
-	errs := make([]error, len(links))
-	var deletions sync.WaitGroup
-	for i, link := range links {
+	for _, link := range links {
 		if name := link.Attrs().Name; strings.HasPrefix(name, PodPrefix) || name == TunnelName {
-			deletions.Go(func() { errs[i] = remove(name) })
+			if err := netlink.LinkSetGroup(link, group); err != nil && !errors.Is(err, unix.ENODEV) {
+				return fmt.Errorf("delete link %s: %w", name, err)
+			}
 		}
 	}
-	deletions.Wait()
-	if err := errors.Join(append(errs, restoreForwarding(dir))...); err != nil {
-		return err
+	request := nl.NewNetlinkRequest(unix.RTM_DELLINK, unix.NLM_F_ACK)
+	request.AddData(nl.NewIfInfomsg(unix.AF_UNSPEC))
+	request.AddData(nl.NewRtAttr(unix.IFLA_GROUP, nl.Uint32Attr(group)))
+	if _, err := request.Execute(unix.NETLINK_ROUTE, 0); err != nil && !errors.Is(err, unix.ENODEV) {
+		return fmt.Errorf("delete pods' links: %w", err)
 	}
-	return remove(bridgeName)
+	return nil
 }
 
 // Overlap describes what on the host lies within r, or is empty. A route wider

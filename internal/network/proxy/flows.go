@@ -58,45 +58,54 @@ func (f *Flows) Put(name string, plan Plan) {
 // DropStale calls commit, and then drops the flows that the committed plans no longer allow.
 // In the other order, the next packet would bring a flow back under the old rules.
 func (f *Flows) DropStale(commit func() error) error {
+	// Reading a busy host's connections is slow, so it is done on a copy and keeps nobody waiting.
 	f.mu.Lock()
-	defer f.mu.Unlock()
-	if err := commit(); err != nil || len(f.changed) == 0 {
-		return err
-	}
-	own, err := net.InterfaceAddrs()
-	if err != nil {
-		return err
-	}
-	if _, err := netlink.ConntrackDeleteFilters(netlink.ConntrackTable, unix.AF_INET, staleFilter{f, own}); err != nil {
-		return fmt.Errorf("drop stale UDP flows: %w", err)
+	changed := map[Frontend][]netip.AddrPort{}
+	for frontend := range f.changed {
+		changed[frontend] = slices.Concat(slices.Collect(maps.Values(f.allowed[frontend]))...)
 	}
 	clear(f.changed)
+	f.mu.Unlock()
+
+	err := commit()
+	if err == nil && len(changed) > 0 {
+		err = dropFlows(changed)
+	}
+	if err != nil {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		for frontend := range changed {
+			f.changed[frontend] = true
+		}
+	}
+	return err
+}
+
+func dropFlows(allowed map[Frontend][]netip.AddrPort) error {
+	own, err := net.InterfaceAddrs()
+	if err == nil {
+		_, err = netlink.ConntrackDeleteFilters(netlink.ConntrackTable, unix.AF_INET, staleFilter{allowed, own})
+	}
+	if err != nil {
+		return fmt.Errorf("drop stale UDP flows: %w", err)
+	}
 	return nil
 }
 
 type staleFilter struct {
-	*Flows
-	own []net.Addr
+	allowed map[Frontend][]netip.AddrPort
+	own     []net.Addr
 }
 
 func (s staleFilter) MatchConntrackFlow(flow *netlink.ConntrackFlow) bool {
 	if flow.Forward.Protocol != unix.IPPROTO_UDP {
 		return false
 	}
-	frontend := Frontend{toAddr(flow.Forward.DstIP), corev1.ProtocolUDP, flow.Forward.DstPort}
-	if !s.changed[frontend] {
-		frontend.Addr = netip.Addr{}
-		if !s.changed[frontend] || !s.isOwn(flow.Forward.DstIP) {
-			return false
-		}
+	targets, concerned := s.allowed[Frontend{toAddr(flow.Forward.DstIP), corev1.ProtocolUDP, flow.Forward.DstPort}]
+	if !concerned && s.isOwn(flow.Forward.DstIP) {
+		targets, concerned = s.allowed[Frontend{Protocol: corev1.ProtocolUDP, Port: flow.Forward.DstPort}]
 	}
-	target := netip.AddrPortFrom(toAddr(flow.Reverse.SrcIP), flow.Reverse.SrcPort)
-	for _, targets := range s.allowed[frontend] {
-		if slices.Contains(targets, target) {
-			return false
-		}
-	}
-	return true
+	return concerned && !slices.Contains(targets, netip.AddrPortFrom(toAddr(flow.Reverse.SrcIP), flow.Reverse.SrcPort))
 }
 
 func (s staleFilter) isOwn(ip net.IP) bool {
