@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/yawl-dev/yawl/internal/component"
+	"github.com/yawl-dev/yawl/internal/controller/storage/folders"
 	"github.com/yawl-dev/yawl/internal/datadir"
 	"github.com/yawl-dev/yawl/internal/network"
 	"github.com/yawl-dev/yawl/internal/network/resolv"
@@ -26,6 +27,7 @@ func (h host) components() []component.Component {
 	return []component.Component{
 		{Name: "node", Runner: agent},
 		{Name: "network", Runner: pods},
+		{Name: "volumes", Runner: folders.New(h.env, h.name, h.dir.Path(datadir.Volumes))},
 	}
 }
 
