@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"errors"
+	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apiserver/pkg/server"
 	serverstorage "k8s.io/apiserver/pkg/server/storage"
 	"k8s.io/apiserver/pkg/util/proxy"
 	"k8s.io/apiserver/pkg/util/webhook"
@@ -21,6 +23,7 @@ import (
 
 	"github.com/yawl-dev/yawl/internal/api/openapi"
 	"github.com/yawl-dev/yawl/internal/component"
+	"github.com/yawl-dev/yawl/internal/join"
 	"github.com/yawl-dev/yawl/internal/kube"
 	"github.com/yawl-dev/yawl/internal/pki"
 )
@@ -57,6 +60,18 @@ func (c *chain) newAggregator() (err error) {
 	config.RESTOptionsGetter = c.Store.Objects(aggregatorscheme.Codecs.LegacyCodec(v1), v1)
 	if config.OpenAPIV3Config, err = openapi.Config(aggregatorscheme.Scheme, &apiregistrationv1.APIService{}); err != nil {
 		return err
+	}
+	// A node that joins has no credential that the filters would know.
+	registrar := &join.Registrar{Store: c.Store, Keys: c.Keys, Client: c.Env.Client, PodCIDR: c.PodCIDR, ServiceCIDR: c.ServiceCIDR}
+	config.BuildHandlerChainFunc = func(api http.Handler, config *server.Config) http.Handler {
+		filtered := server.DefaultBuildHandlerChain(api, config)
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == join.Path {
+				registrar.ServeHTTP(w, r)
+			} else {
+				filtered.ServeHTTP(w, r)
+			}
+		})
 	}
 	c.proxyClient = proxyClient{
 		Renewing: c.Keys.FrontProxyCA.Renewing(pki.Identity{User: pki.FrontProxyUser}),

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -14,7 +15,6 @@ import (
 	"k8s.io/kube-aggregator/pkg/controllers/autoregister"
 
 	"github.com/yawl-dev/yawl/internal/component"
-	"github.com/yawl-dev/yawl/internal/kube"
 	"github.com/yawl-dev/yawl/internal/reconcile"
 )
 
@@ -73,14 +73,20 @@ func (c *chain) registerAPIServices(ctx context.Context, status *component.Statu
 	loop.Workers = len(builtin)
 	reconcile.Watch(loop, services, func(s *apiregistrationv1.APIService) []string { return []string{s.Name} })
 	reconcile.Watch(loop, crds, servedAPIServices)
-	var names []kube.Key
 	for name := range builtin {
 		loop.Add(name)
-		names = append(names, kube.Key{Name: name})
+	}
+	missing := func() error {
+		for name := range builtin {
+			if _, exists := services.Get("", name); !exists {
+				return fmt.Errorf("%s does not exist", name)
+			}
+		}
+		return nil
 	}
 	return component.Together(
 		component.Component{Name: "controller", Runner: loop},
-		component.Component{Name: "built-in groups", Runner: kube.Present(services, names...)},
+		component.Component{Name: "built-in groups", Runner: services.ReadyWhen(missing)},
 	).Run(ctx, status)
 }
 

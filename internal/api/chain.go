@@ -69,6 +69,7 @@ func (s *Server) newChain(ctx context.Context, listener net.Listener) (*chain, e
 	c.configure()
 	for _, step := range []func() error{
 		func() error { return c.serveTLS(listener) },
+		c.audit,
 		c.resolveServices,
 		func() error { return c.addResources(ctx) },
 		c.secure,
@@ -130,7 +131,7 @@ func (c *chain) addResources(ctx context.Context) error {
 		return err
 	}
 	c.addPart("service addresses", addresses)
-	c.addPart("system objects", bootstrap.New(c.Env, c.ServiceCIDR, c.Advertised))
+	c.addPart("system objects", bootstrap.New(c.Env, c.Store, c.ServiceCIDR, c.Advertised))
 	return nil
 }
 

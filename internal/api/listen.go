@@ -23,7 +23,7 @@ func (c *chain) serveTLS(listener net.Listener) error {
 	}, c.Hosts...)
 	c.generic.SecureServing = &server.SecureServingInfo{
 		Listener:                     listener,
-		Cert:                         servingCertificate{c.Keys.CA.Renewing(pki.Identity{User: "yawl", Hosts: hosts})},
+		Cert:                         servingCertificate{c.Keys.CA.Renewing(pki.Identity{User: "yawl", Hosts: hosts}), c.Keys.CA.Cert},
 		ClientCA:                     clientCAs,
 		HTTP2MaxStreamsPerConnection: watchesPerConnection,
 	}
@@ -31,14 +31,18 @@ func (c *chain) serveTLS(listener net.Listener) error {
 }
 
 // servingCertificate is read again by the library every minute, which is what renews it.
-type servingCertificate struct{ *pki.Renewing }
+type servingCertificate struct {
+	*pki.Renewing
+	// ca is sent along, for a joining node that knows only its fingerprint.
+	ca []byte
+}
 
 func (servingCertificate) Name() string                             { return "serving" }
 func (servingCertificate) AddListener(dynamiccertificates.Listener) {}
 
 func (s servingCertificate) CurrentCertKeyContent() (cert, key []byte) {
 	current, _ := s.PEM() // on failure this is the last good one, or nothing, which the library reports
-	return current.Cert, current.Key
+	return slices.Concat(current.Cert, s.ca), current.Key
 }
 
 // merged accepts from several listeners, because the library serves only one.

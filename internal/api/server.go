@@ -36,12 +36,13 @@ type Config struct {
 	Listeners []net.Listener
 	Hosts     []string
 	// Advertised is where pods reach this server, behind the kubernetes Service.
-	Advertised  netip.AddrPort
-	ServiceCIDR netip.Prefix
+	Advertised           netip.AddrPort
+	PodCIDR, ServiceCIDR netip.Prefix
 	// LocalNode is the node in this process, if any. It is reached on loopback.
 	LocalNode string
 
-	Log *slog.Logger
+	Audit Audit
+	Log   *slog.Logger
 }
 
 // A Server is a component.
@@ -75,6 +76,7 @@ func (s *Server) Run(ctx context.Context, status *component.Status) error {
 	// The server's own parts are its clients, so they stop while it still answers.
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
 	parts, stopped := component.NewGroup(), make(chan error, 1)
+	status.Follow(parts)
 	prepared := c.front.GenericAPIServer.PrepareRun()
 	err = s.startParts(ctx, serving, c, parts)
 	if err == nil {

@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -45,11 +43,10 @@ func kubeconfigOf(dir datadir.Dir) (string, error) {
 	if err := dir.Check(); err != nil {
 		return "", err
 	}
-	path := dir.Path(datadir.Kubeconfig)
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+	if !dir.Has(datadir.Kubeconfig) {
 		return "", fmt.Errorf("no server has run in %s, so it has no kubeconfig: start one with `yawl up`, or run this on the server", dir)
 	}
-	return path, nil
+	return dir.Path(datadir.Kubeconfig), nil
 }
 
 func mergeKubeconfig(cmd *cobra.Command, path string) error {

@@ -29,6 +29,13 @@ func (a *app) withDir(run func(cmd *cobra.Command, dir datadir.Dir, args []strin
 	}
 }
 
+// group is a command that only holds others. Unlike cobra's own, it fails on one that it does not know.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
 // exitCode ends the program with that code, after the command has said all there is to say.
 type exitCode int
 
@@ -72,6 +79,9 @@ func newRoot() *cobra.Command {
 		a.statusCommand(),
 		a.kubeconfigCommand(),
 		a.kubectlCommand(),
+		a.tokenCommand(),
+		a.joinCommand(),
+		a.snapshotCommand(),
 		versionCommand(),
 	)
 	root.AddCommand(a.nodeCommands()...)

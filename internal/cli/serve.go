@@ -97,7 +97,7 @@ func untilSignal(ctx context.Context) (context.Context, func()) {
 func announce(cmd *cobra.Command, dir datadir.Dir, began time.Time) {
 	out := cmd.OutOrStdout()
 	fmt.Fprintf(out, "yawl is ready after %.2f s.\n", time.Since(began).Seconds())
-	if _, err := os.Stat(dir.Path(datadir.Kubeconfig)); err == nil {
+	if dir.Has(datadir.Kubeconfig) {
 		fmt.Fprintf(out, "Use `yawl kubectl`, or any other tool with KUBECONFIG=%s\n", dir.Path(datadir.Kubeconfig))
 	}
 }

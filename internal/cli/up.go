@@ -19,6 +19,7 @@ import (
 func (a *app) upCommand() *cobra.Command {
 	var options cluster.Options
 	var run runFlags
+	var token tokenFlag
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Run a cluster",
@@ -30,8 +31,11 @@ Ctrl-C stops it like "yawl down". SIGTERM stops only the server, and the next
   yawl up --no-node --simulated-nodes 3    # no root, no containers
   sudo yawl up --listen 0.0.0.0:6443       # let other machines join`,
 		Args: cobra.NoArgs,
-		RunE: a.withDir(func(cmd *cobra.Command, dir datadir.Dir, _ []string) error {
+		RunE: a.withDir(func(cmd *cobra.Command, dir datadir.Dir, _ []string) (err error) {
 			options.Dir = dir
+			if options.Token, err = token.parse(); err != nil {
+				return err
+			}
 			return run.serve(cmd, dir, func(ctx context.Context, log *slog.Logger) (*cluster.Cluster, error) {
 				return cluster.Start(ctx, options, log)
 			})
@@ -47,6 +51,9 @@ Ctrl-C stops it like "yawl down". SIGTERM stops only the server, and the next
 	addPrefixFlag(flags, &options.PodCIDR, "pod-cidr", "the `range` of pod addresses (default "+cluster.DefaultPodCIDR.String()+")")
 	addPrefixFlag(flags, &options.ServiceCIDR, "service-cidr", "the `range` of Service addresses (default "+cluster.DefaultServiceCIDR.String()+")")
 	addEtcdFlags(flags, &options.Etcd)
+	token.addTo(flags, "yawl token create --server")
+	flags.StringVar(&options.Audit.Log, "audit-log", "", "record requests in this `file`")
+	flags.StringVar(&options.Audit.Policy, "audit-policy", "", "a `file` with an audit.k8s.io Policy (default who did what, without bodies)")
 	return cmd
 }
 

@@ -5,44 +5,45 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/yawl-dev/yawl/internal/api"
 	"github.com/yawl-dev/yawl/internal/component"
-	"github.com/yawl-dev/yawl/internal/controller"
 	"github.com/yawl-dev/yawl/internal/datadir"
 	"github.com/yawl-dev/yawl/internal/kube"
 	"github.com/yawl-dev/yawl/internal/pki"
-	"github.com/yawl-dev/yawl/internal/simulated"
 	"github.com/yawl-dev/yawl/internal/store"
 )
 
-// startTimeout is far above any healthy start, even on a busy machine with a large store.
-const startTimeout = 2 * time.Minute
+const (
+	// startTimeout is far above any healthy start, even on a busy machine with a large store.
+	startTimeout = 2 * time.Minute
+	// An outside etcd that has not answered after outsideTimeout is down or misnamed.
+	outsideTimeout = 15 * time.Second
+)
 
-// A Cluster is running in this process.
+// A Cluster is the part of a cluster that runs in this process: a server, a node, or both.
 type Cluster struct {
 	Options
-	// Admin reaches the API over its port, with full rights.
+	// Admin reaches a server's API over its port, with full rights.
 	Admin *rest.Config
 
 	log    *slog.Logger
 	group  *component.Group
 	unlock func()
-	keys   *pki.Keys
-	store  *store.Store
 	env    *kube.Env
+	api    string
+
+	// A node that has joined another server has neither of these.
+	keys  *pki.Keys
+	store *store.Store
 }
 
-// Start returns when the API is ready, the node is Ready, and a pod would be accepted.
-func Start(ctx context.Context, options Options, log *slog.Logger) (*Cluster, error) {
+func launch(ctx context.Context, options Options, log *slog.Logger, start func(context.Context, *Cluster) error) (*Cluster, error) {
 	c := &Cluster{Options: options, log: log, group: component.NewGroup()}
 	if !c.NoNode {
 		if lacks := CheckHost(); len(lacks) > 0 {
@@ -52,13 +53,25 @@ func Start(ctx context.Context, options Options, log *slog.Logger) (*Cluster, er
 	if err := c.open(); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("gave up after %s", startTimeout))
+	founding := !c.Joined && !c.Etcd.Shared() && !c.Dir.Has(datadir.Etcd)
+
+	ctx, cancel := within(ctx, startTimeout)
 	defer cancel()
-	if err := c.start(ctx); err != nil {
-		_ = c.Stop() // would repeat err
-		return nil, err
+	err := start(ctx, c)
+	if err == nil {
+		return c, nil
 	}
-	return c, nil
+	_ = c.group.Stop() // would repeat err
+	if founding {
+		// The way out may be another range or name, which a cluster that exists cannot take.
+		err = errors.Join(err, teardown(c.Dir), c.Dir.Remove(datadir.Settings, datadir.Etcd, datadir.Kubeconfig, datadir.Network))
+	}
+	_ = c.Stop() // likewise
+	return nil, err
+}
+
+func within(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %s", limit))
 }
 
 // open takes the data directory, and settles the options.
@@ -90,108 +103,17 @@ func take(dir datadir.Dir) (unlock func(), err error) {
 	return dir.Lock()
 }
 
-func (c *Cluster) start(ctx context.Context) error {
-	ports, err := c.listen()
-	if err != nil {
-		return err
+// openStore starts, as a stage of group, the store that the settings name.
+func (s Settings) openStore(ctx context.Context, dir datadir.Dir, group *component.Group, log *slog.Logger) (*store.Store, error) {
+	config := s.Etcd
+	config.Dir, config.NoSync = dir.Path(datadir.Etcd), s.Ephemeral
+	if config.Shared() {
+		var cancel context.CancelFunc
+		ctx, cancel = within(ctx, outsideTimeout)
+		defer cancel()
 	}
-	defer ports.closeUnlessTaken()
-	if err := c.Settings.write(c.Dir); err != nil {
-		return err
-	}
-	if c.keys, err = loadKeys(c.Dir); err != nil {
-		return err
-	}
-	admin := &adminConfig{dir: c.Dir, keys: c.keys, server: ports.url}
-	if c.Admin, err = admin.write(); err != nil {
-		return err
-	}
-
-	etcd := c.Etcd
-	etcd.Dir, etcd.NoSync = c.Dir.Path(datadir.Etcd), c.Ephemeral
-	c.store = store.New(etcd, c.log)
-	if err := c.group.Start(ctx, component.Component{Name: "store", Runner: c.store}); err != nil {
-		return err
-	}
-
-	server, err := api.New(api.Config{
-		Store: c.store, Keys: c.keys, CredentialDir: c.Dir.Path(datadir.PKI),
-		Listeners: ports.take(), Hosts: ports.hosts, Advertised: ports.advertised, ServiceCIDR: c.ServiceCIDR,
-		LocalNode: c.localNode(), Log: c.log,
-	})
-	if err != nil {
-		return err
-	}
-	c.env = server.Env
-	if err := c.group.Start(ctx, component.Component{Name: "api", Runner: server}); err != nil {
-		return err
-	}
-
-	last, err := c.controllers()
-	if err != nil {
-		return err
-	}
-	last = append(last, component.Component{Name: "kubeconfig", Runner: admin.renewal()}, component.Component{Name: "control", Runner: c.control()})
-	if c.SimulatedNodes > 0 {
-		last = append(last, component.Component{Name: "simulated nodes", Runner: simulated.New(c.env, c.SimulatedNodes)})
-	}
-	if !c.NoNode {
-		last = append(last, c.ownNode().components()...)
-	}
-	if err := c.group.Start(ctx, last...); err != nil {
-		return err
-	}
-	return c.awaitUsable(ctx)
-}
-
-func (c *Cluster) localNode() string {
-	if c.NoNode {
-		return ""
-	}
-	return c.NodeName
-}
-
-func (c *Cluster) controllers() ([]component.Component, error) {
-	all := controller.All(controller.Config{Keys: c.keys, PodCIDR: c.PodCIDR, ServiceCIDR: c.ServiceCIDR, ExternalCloud: c.ExternalCloud})
-	var names []string
-	var components []component.Component
-	for _, each := range all {
-		names = append(names, each.Name)
-		if !slices.Contains(c.Without, each.Name) {
-			components = append(components, component.Component{Name: each.Name, Runner: each.New(c.env)})
-		}
-	}
-	for _, name := range c.Without {
-		if !slices.Contains(names, name) {
-			return nil, fmt.Errorf("there is no controller %q, only %q", name, names)
-		}
-	}
-	return []component.Component{{Name: "controllers", Runner: component.Together(components...)}}, nil
-}
-
-// awaitUsable waits for what the first pod needs, beyond components that are ready.
-func (c *Cluster) awaitUsable(ctx context.Context) error {
-	if c.NoNode {
-		return nil
-	}
-	nodes := kube.CacheOf[*corev1.Node](c.env)
-	c.env.StartInformers()
-	return nodes.Await(ctx, func() error { return c.nodeProblem(nodes) })
-}
-
-func (c *Cluster) nodeProblem(nodes kube.Cache[*corev1.Node]) error {
-	node, ok := nodes.Get(metav1.NamespaceNone, c.NodeName)
-	if !ok {
-		return fmt.Errorf("node %s has not registered", c.NodeName)
-	}
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue {
-			return nil
-		} else if condition.Type == corev1.NodeReady {
-			return fmt.Errorf("node %s is not Ready: %s", node.Name, cmp.Or(condition.Message, condition.Reason))
-		}
-	}
-	return fmt.Errorf("node %s has not reported", node.Name)
+	opened := store.New(config, log)
+	return opened, group.Start(ctx, component.Component{Name: "store", Runner: opened})
 }
 
 // Failed is closed when a component has given up. Stop returns its error.

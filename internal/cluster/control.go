@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
@@ -22,6 +23,8 @@ import (
 // directory, also when the API is down. It is on loopback, and takes a secret
 // that only the directory's owner can read. A socket in the directory would limit the length of its path.
 
+const callTimeout = 10 * time.Second
+
 type controlAddress struct {
 	Address string `json:"address"`
 	Secret  string `json:"secret"`
@@ -29,6 +32,56 @@ type controlAddress struct {
 
 // ErrStopped says that no yawl is running in a data directory.
 var ErrStopped = errors.New("not running")
+
+func (c *Cluster) control() component.Runner {
+	routes := http.NewServeMux()
+	routes.Handle("/status", answer(c.status))
+	if c.Joined {
+		routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, "this machine is only a node: run that on a server", http.StatusNotFound)
+		})
+	} else {
+		routes.Handle("/tokens/create", answer(c.createToken))
+		routes.Handle("/tokens/revoke", answer(c.revokeToken))
+		routes.HandleFunc("/snapshot", c.serveSnapshot)
+	}
+	return serveControl(c.Dir, routes)
+}
+
+// answer is the server's end of call.
+func answer[Request, Reply any](f func(context.Context, Request) (Reply, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
+		defer cancel()
+		var request Request
+		var reply Reply
+		err := json.NewDecoder(r.Body).Decode(&request)
+		if err == nil {
+			reply, err = f(ctx, request)
+		}
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+			return
+		}
+		_ = json.NewEncoder(w).Encode(reply) // fails only if the client has gone
+	}
+}
+
+func call[Reply, Request any](ctx context.Context, dir datadir.Dir, path string, request Request) (reply Reply, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*callTimeout)
+	defer cancel()
+	text, err := json.Marshal(request)
+	if err != nil {
+		return reply, err
+	}
+	body, err := ask(ctx, dir, path, text)
+	if err != nil {
+		return reply, err
+	}
+	defer body.Close()
+	err = json.NewDecoder(body).Decode(&reply)
+	return reply, err
+}
 
 func serveControl(dir datadir.Dir, routes http.Handler) component.Func {
 	return func(ctx context.Context, status *component.Status) error {
@@ -63,8 +116,8 @@ func serveControl(dir datadir.Dir, routes http.Handler) component.Func {
 	}
 }
 
-// ask gets path from the control endpoint of the yawl that runs in dir.
-func ask(ctx context.Context, dir datadir.Dir, path string) (io.ReadCloser, error) {
+// ask posts body to path on the control endpoint of the yawl that runs in dir.
+func ask(ctx context.Context, dir datadir.Dir, path string, body []byte) (io.ReadCloser, error) {
 	if err := dir.Check(); err != nil {
 		return nil, err
 	}
@@ -78,7 +131,7 @@ func ask(ctx context.Context, dir datadir.Dir, path string) (io.ReadCloser, erro
 	if text, err := os.ReadFile(dir.Path(datadir.Control)); err != nil || json.Unmarshal(text, &control) != nil {
 		return nil, fmt.Errorf("yawl (pid %d) is starting or stopping: try again in a moment", pid)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+control.Address+path, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+control.Address+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}

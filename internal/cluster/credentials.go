@@ -22,15 +22,11 @@ import (
 // ContextName names the cluster, the user and the context in the kubeconfig.
 const ContextName = "yawl"
 
-// loadKeys reads the cluster's keys, and generates them for a new cluster.
-func loadKeys(dir datadir.Dir) (*pki.Keys, error) {
+// readKeys returns nil if the directory has none.
+func readKeys(dir datadir.Dir) (*pki.Keys, error) {
 	text, err := os.ReadFile(dir.Path(datadir.Keys))
 	if errors.Is(err, fs.ErrNotExist) {
-		keys, err := pki.Generate()
-		if err != nil {
-			return nil, err
-		}
-		return keys, writeKeys(dir, keys.Bundle())
+		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
@@ -40,7 +36,7 @@ func loadKeys(dir datadir.Dir) (*pki.Keys, error) {
 		keys, err = bundle.Keys()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s is damaged (%w): restore a snapshot, or delete it to get new keys, which locks out all nodes and kubeconfigs", dir.Path(datadir.Keys), err)
+		return nil, fmt.Errorf("%s is damaged (%w): copy it from another server, or restore a snapshot", dir.Path(datadir.Keys), err)
 	}
 	return keys, nil
 }

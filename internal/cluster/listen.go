@@ -62,6 +62,8 @@ func (c *Cluster) listen() (*ports, error) {
 	case !host.IsLoopback():
 		reach = host
 		err = p.open(net.ListenConfig{}, netip.AddrPortFrom(loopback, port))
+	case c.Token != nil && !c.NoNode:
+		err = errors.New("a further server must be within reach of the other nodes: give it --listen with an address of this machine")
 	default:
 		p.url = "https://" + netip.AddrPortFrom(host, port).String()
 		if !c.NoNode {

@@ -1,12 +1,17 @@
 package cluster
 
 import (
+	"cmp"
+	"context"
 	"crypto/tls"
+	"fmt"
 	"net/netip"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/yawl-dev/yawl/internal/component"
 	"github.com/yawl-dev/yawl/internal/datadir"
 	"github.com/yawl-dev/yawl/internal/kube"
-	"github.com/yawl-dev/yawl/internal/pki"
 )
 
 // A host is this machine as a node, of its own server or of one that it has joined.
@@ -25,12 +30,34 @@ type host struct {
 	ca      []byte
 }
 
-func (c *Cluster) ownNode() host {
-	serving := c.keys.CA.Renewing(pki.Identity{
-		User: "system:node:" + c.NodeName, Groups: []string{"system:nodes"}, Hosts: append(machineNames(), c.NodeName),
-	})
+func (c *Cluster) host(serving func() (*tls.Certificate, error), ca []byte) host {
 	return host{
 		env: c.env, dir: c.Dir, name: c.NodeName, ip: c.NodeIP, externalCloud: c.ExternalCloud,
-		podCIDR: c.PodCIDR, serviceCIDR: c.ServiceCIDR, serving: serving.TLS, ca: c.keys.CA.Cert,
+		podCIDR: c.PodCIDR, serviceCIDR: c.ServiceCIDR, serving: serving, ca: ca,
 	}
+}
+
+// startNode starts h as the last stage, with the components beside it, and waits until its Node is Ready.
+func (c *Cluster) startNode(ctx context.Context, h host, beside ...component.Component) error {
+	if err := c.group.Start(ctx, append(beside, h.components()...)...); err != nil {
+		return err
+	}
+	nodes := kube.CacheOf[*corev1.Node](c.env)
+	c.env.StartInformers()
+	return nodes.Await(ctx, func() error { return c.nodeProblem(nodes) })
+}
+
+func (c *Cluster) nodeProblem(nodes kube.Cache[*corev1.Node]) error {
+	node, ok := nodes.Get("", c.NodeName)
+	if !ok {
+		return fmt.Errorf("node %s has not registered", c.NodeName)
+	}
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady && condition.Status != corev1.ConditionTrue {
+			return fmt.Errorf("node %s is not Ready: %s", node.Name, cmp.Or(condition.Message, condition.Reason))
+		} else if condition.Type == corev1.NodeReady {
+			return nil
+		}
+	}
+	return fmt.Errorf("node %s has not reported", node.Name)
 }

@@ -2,8 +2,6 @@ package cluster
 
 import (
 	"errors"
-	"io/fs"
-	"os"
 
 	"github.com/yawl-dev/yawl/internal/component"
 	"github.com/yawl-dev/yawl/internal/controller/storage/folders"
@@ -33,11 +31,7 @@ func (h host) components() []component.Component {
 
 // teardown removes all that a node in dir has put on the host. It needs no root where no node has run.
 func teardown(dir datadir.Dir) error {
-	absent := func(entry datadir.Entry) bool {
-		_, err := os.Stat(dir.Path(entry))
-		return errors.Is(err, fs.ErrNotExist)
-	}
-	if absent(datadir.Node) && absent(datadir.Network) {
+	if !dir.Has(datadir.Node) && !dir.Has(datadir.Network) {
 		return nil
 	}
 	return errors.Join(node.Teardown(string(dir)), network.Teardown(dir.Path(datadir.Network)))

@@ -10,10 +10,11 @@ import (
 	"os"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
+	"github.com/yawl-dev/yawl/internal/api"
 	"github.com/yawl-dev/yawl/internal/datadir"
+	"github.com/yawl-dev/yawl/internal/join"
 	"github.com/yawl-dev/yawl/internal/store"
 )
 
@@ -30,6 +31,9 @@ type Options struct {
 
 	// Listen is HOST:PORT, where the API is served besides loopback and the pod network.
 	Listen string
+	// Token lets a node, or a further server, into an existing cluster.
+	Token *join.Token
+	Audit api.Audit
 
 	NoNode         bool
 	NodeIP         netip.Addr
@@ -47,6 +51,8 @@ type Settings struct {
 	ServiceCIDR netip.Prefix `json:"serviceCIDR"`
 	NodeName    string       `json:"nodeName,omitempty"`
 	Etcd        store.Config `json:"etcd,omitzero"`
+	// Joined says that this is a node of another server's cluster.
+	Joined bool `json:"joined,omitempty"`
 	// Ephemeral makes the cluster skip fsync, and go when it stops.
 	Ephemeral bool `json:"ephemeral,omitempty"`
 }
@@ -65,12 +71,18 @@ func readSettings(dir datadir.Dir) (s Settings, err error) {
 	return s, nil
 }
 
-// settle completes the options from the remembered settings and the defaults, and checks them.
+// settle completes the options from the remembered settings, and checks them.
 func (o *Options) settle(old Settings) error {
 	if o.Ephemeral && old.PodCIDR.IsValid() {
 		return fmt.Errorf("%s holds a cluster that --ephemeral would delete: name another directory with --data-dir, or run `yawl down --wipe` first", o.Dir)
 	}
-	err := errors.Join(
+	switch {
+	case old.Joined && !o.Joined:
+		return fmt.Errorf("%s belongs to a node of another cluster: start it with `yawl join`, or name another directory with --data-dir", o.Dir)
+	case o.Joined && !old.Joined && old.PodCIDR.IsValid():
+		return fmt.Errorf("%s holds a cluster of its own: run `yawl down --wipe` first, or name another directory with --data-dir", o.Dir)
+	}
+	err := cmp.Or(
 		fixed("--pod-cidr", &o.PodCIDR, old.PodCIDR),
 		fixed("--service-cidr", &o.ServiceCIDR, old.ServiceCIDR),
 		fixed("--node-name", &o.NodeName, old.NodeName),
@@ -78,7 +90,6 @@ func (o *Options) settle(old Settings) error {
 	if err != nil {
 		return err
 	}
-	o.PodCIDR, o.ServiceCIDR = cmp.Or(o.PodCIDR, DefaultPodCIDR), cmp.Or(o.ServiceCIDR, DefaultServiceCIDR)
 	switch {
 	case !o.Etcd.Shared():
 		o.Etcd = old.Etcd
@@ -104,23 +115,32 @@ func fixed[T comparable](flag string, value *T, old T) error {
 	return nil
 }
 
+// ranges returns those that a new cluster would get.
+func (s Settings) ranges() (pods, services netip.Prefix) {
+	return cmp.Or(s.PodCIDR, DefaultPodCIDR), cmp.Or(s.ServiceCIDR, DefaultServiceCIDR)
+}
+
 func (o *Options) check() error {
 	inRange := func(p netip.Prefix, widest, narrowest int) bool {
 		return p.Addr().Is4() && p == p.Masked() && widest <= p.Bits() && p.Bits() <= narrowest
 	}
-	switch {
-	case !inRange(o.PodCIDR, 8, 24):
-		return fmt.Errorf("--pod-cidr %s is not an IPv4 network of /8 to /24, such as %s", o.PodCIDR, DefaultPodCIDR)
-	case !inRange(o.ServiceCIDR, 12, 27):
-		return fmt.Errorf("--service-cidr %s is not an IPv4 network of /12 to /27, such as %s", o.ServiceCIDR, DefaultServiceCIDR)
-	case o.PodCIDR.Overlaps(o.ServiceCIDR):
-		return fmt.Errorf("--pod-cidr %s overlaps --service-cidr %s: choose separate ranges", o.PodCIDR, o.ServiceCIDR)
-	case o.NodeName != "" && len(validation.IsDNS1123Subdomain(o.NodeName))+len(validation.IsValidLabelValue(o.NodeName)) > 0:
-		return fmt.Errorf("%q cannot name a node: give --node-name up to 63 lower-case letters, digits, '-' and '.'", o.NodeName)
+	switch pods, services := o.ranges(); {
+	case !inRange(pods, 8, 24):
+		return fmt.Errorf("--pod-cidr %s is not an IPv4 network of /8 to /24, such as %s", pods, DefaultPodCIDR)
+	case !inRange(services, 12, 27):
+		return fmt.Errorf("--service-cidr %s is not an IPv4 network of /12 to /27, such as %s", services, DefaultServiceCIDR)
+	case pods.Overlaps(services):
+		return fmt.Errorf("--pod-cidr %s overlaps --service-cidr %s: choose separate ranges", pods, services)
+	case o.Audit.Policy != "" && o.Audit.Log == "":
+		return errors.New("--audit-policy says what to record: add --audit-log to say where")
+	case o.Token != nil && !o.Joined && !o.Etcd.Shared():
+		return errors.New("--token is for a further server on an outside etcd: add --etcd, or use `yawl join` for a node")
 	case o.SimulatedNodes < 0:
 		return errors.New("--simulated-nodes must not be negative")
 	case o.Ephemeral && o.Etcd.Shared():
 		return errors.New("--ephemeral keeps nothing, and an outside etcd would: leave out --ephemeral or --etcd")
+	case o.NodeName != "":
+		return join.CheckNodeName(o.NodeName)
 	}
 	return nil
 }

@@ -1,12 +1,10 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
-	"net/http"
 	"os"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -15,8 +13,6 @@ import (
 	"github.com/yawl-dev/yawl/internal/kube"
 	"github.com/yawl-dev/yawl/internal/version"
 )
-
-const statusTimeout = 5 * time.Second
 
 // Status is what a running yawl says of itself.
 type Status struct {
@@ -35,33 +31,14 @@ func (s *Status) Healthy() bool {
 
 // ReadStatus asks the yawl that runs in dir.
 func ReadStatus(ctx context.Context, dir datadir.Dir) (*Status, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*statusTimeout)
-	defer cancel()
-	body, err := ask(ctx, dir, "/status")
-	if err != nil {
-		return nil, err
-	}
-	defer body.Close()
-	status := &Status{}
-	return status, json.NewDecoder(body).Decode(status)
+	return call[*Status](ctx, dir, "/status", struct{}{})
 }
 
-func (c *Cluster) control() component.Runner {
-	routes := http.NewServeMux()
-	routes.HandleFunc("GET /status", func(w http.ResponseWriter, r *http.Request) {
-		_ = json.NewEncoder(w).Encode(c.status(r.Context())) // fails only if the client has gone
-	})
-	return serveControl(c.Dir, routes)
-}
-
-func (c *Cluster) status(ctx context.Context) Status {
-	status := Status{PID: os.Getpid(), Version: version.Yawl(), API: c.Admin.Host, Components: c.group.Health()}
-	if c.store != nil {
-		ctx, cancel := context.WithTimeout(ctx, statusTimeout)
-		defer cancel()
-		if err := c.store.Check(ctx); err != nil {
-			status.Components[0].Ready, status.Components[0].Problem = false, err.Error()
-		}
+func (c *Cluster) status(ctx context.Context, _ struct{}) (Status, error) {
+	status := Status{PID: os.Getpid(), Version: version.Yawl(), API: c.api, Components: c.group.Health()}
+	// The first stage is the store, or a node's connection to its server.
+	if err := c.checkBackend(ctx); err != nil && len(status.Components) > 0 {
+		status.Components[0].Ready, status.Components[0].Problem = false, err.Error()
 	}
 	if !c.NoNode {
 		status.Node = &component.Health{Name: c.NodeName, Ready: true}
@@ -69,5 +46,12 @@ func (c *Cluster) status(ctx context.Context) Status {
 			status.Node.Ready, status.Node.Problem = false, err.Error()
 		}
 	}
-	return status
+	return status, nil
+}
+
+func (c *Cluster) checkBackend(ctx context.Context) error {
+	if c.Joined {
+		return c.env.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
+	}
+	return cmp.Or(c.store.Check(ctx), c.store.Writable())
 }

@@ -36,6 +36,7 @@ type Status struct {
 
 	mu      sync.Mutex
 	problem error
+	parts   *Group
 }
 
 func newStatus() *Status { return &Status{ready: make(chan struct{})} }
@@ -54,14 +55,24 @@ func (s *Status) Waiting(problem error) {
 	s.problem = problem
 }
 
+// Follow makes the problems of a component's own parts its problems.
+func (s *Status) Follow(parts *Group) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.parts = parts
+}
+
 func (s *Status) current() (ready bool, problem error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if problem = s.problem; problem == nil && s.parts != nil {
+		problem = s.parts.problem()
+	}
 	select {
 	case <-s.ready:
-		return true, s.problem
+		return true, problem
 	default:
-		return false, s.problem
+		return false, problem
 	}
 }
 

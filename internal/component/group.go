@@ -141,10 +141,11 @@ func unready(stage []*member) string {
 	return strings.Join(parts, "; ")
 }
 
-// Together makes one Runner of several, which is ready when all of them are.
+// Together makes one Runner of several, which is ready when all of them are, and has their problems.
 func Together(components ...Component) Runner {
 	return Func(func(ctx context.Context, status *Status) error {
 		g := NewGroup()
+		status.Follow(g)
 		if g.Start(ctx, components...) == nil {
 			status.Ready()
 			select {
@@ -154,4 +155,19 @@ func Together(components ...Component) Runner {
 		}
 		return g.Stop()
 	})
+}
+
+// Run runs r outside any group, for one who need not know when it is ready.
+func Run(ctx context.Context, r Runner) error { return r.Run(ctx, newStatus()) }
+
+// problem is that of the first component that has one.
+func (g *Group) problem() error {
+	for _, h := range g.Health() {
+		if h.Problem != "" {
+			return fmt.Errorf("%s: %s", h.Name, h.Problem)
+		} else if !h.Ready {
+			return fmt.Errorf("waiting for %s", h.Name)
+		}
+	}
+	return nil
 }

@@ -29,6 +29,7 @@ const (
 	Kubeconfig Entry = "kubeconfig"
 	Log        Entry = "yawl.log"
 	Settings   Entry = "settings.json"
+	Membership Entry = "membership.json"
 	Control    Entry = "control.json"
 	PKI        Entry = "pki"
 	Keys       Entry = "pki/keys.json"
@@ -82,6 +83,12 @@ func resolve(path string) string {
 
 // Path returns where entry is.
 func (d Dir) Path(entry Entry) string { return filepath.Join(string(d), string(entry)) }
+
+// Has reports whether entry exists, or might.
+func (d Dir) Has(entry Entry) bool {
+	_, err := os.Lstat(d.Path(entry))
+	return !errors.Is(err, fs.ErrNotExist)
+}
 
 // Write replaces a file as a whole, for the owner's eyes only.
 func (d Dir) Write(entry Entry, data []byte) error {

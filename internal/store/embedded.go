@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"path/filepath"
+	"sync"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -12,16 +14,27 @@ import (
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
 	"go.etcd.io/etcd/server/v3/proxy/grpcproxy/adapter"
+	"go.etcd.io/etcd/server/v3/storage/wal"
 	"go.etcd.io/raft/v3/raftpb"
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/feature"
 )
 
-// quota is the largest that the embedded database may grow.
-const quota = 8 << 30
+const (
+	// quota is the largest that the embedded database may grow.
+	quota = 8 << 30
+	// logSegment replaces etcd's 64 MB, of which it keeps two allocated even when empty.
+	logSegment = 4 << 20
+)
+
+var setLogSegment = sync.OnceFunc(func() { wal.SegmentSizeBytes = logSegment })
 
 // embedded starts an etcd that listens nowhere: its client calls it directly.
 func embedded(ctx context.Context, config Config, log *slog.Logger) (backend, error) {
+	if err := checkSpace(filepath.Dir(config.Dir)); err != nil {
+		return backend{}, err
+	}
+	setLogSegment()
 	c := embed.NewConfig()
 	c.Name = "yawl"
 	c.InitialCluster = c.InitialClusterFromName(c.Name)
@@ -47,6 +60,7 @@ func embedded(ctx context.Context, config Config, log *slog.Logger) (backend, er
 		return backend{}, err
 	}
 	client := v3client.New(server)
+	client.KV = spareDisk{client.KV, config.Dir}
 	feature.DefaultFeatureSupportChecker.CheckClient(context.Background(), named{client}, storage.RequestWatchProgress)
 	watches := adapter.WatchServerToWatchClient(v3rpc.NewWatchServer(server))
 	return backend{

@@ -87,7 +87,7 @@ func (s *Store) open(
 		return nil, nil, err
 	}
 	delegator := cacher.NewCacheDelegator(watchCache, raw)
-	return patient{delegator, watchCache}, sync.OnceFunc(func() {
+	return patient{delegator, watchCache, raw}, sync.OnceFunc(func() {
 		delegator.Stop()
 		watchCache.Stop()
 		closeRaw()
@@ -119,11 +119,29 @@ func (p prompt) GetCurrentResourceVersion(ctx context.Context) (uint64, error) {
 type patient struct {
 	storage.Interface
 	cache *cacher.Cacher
+	raw   storage.Interface
 }
 
 func (p patient) Watch(ctx context.Context, key string, options storage.ListOptions) (watch.Interface, error) {
+	if err := p.refuseFuture(ctx, options.ResourceVersion); err != nil {
+		return nil, err
+	}
 	p.wait(ctx)
 	return p.Interface.Watch(ctx, key, options)
+}
+
+// refuseFuture makes a client list again if it knows the cluster from before a
+// restore, when revisions were higher. Its watch would otherwise stay silent.
+func (p patient) refuseFuture(ctx context.Context, resourceVersion string) error {
+	from, err := p.Versioner().ParseResourceVersion(resourceVersion)
+	if err != nil || from == 0 {
+		return err
+	}
+	current, err := p.raw.GetCurrentResourceVersion(ctx)
+	if err == nil && from > current {
+		return storage.NewTooLargeResourceVersionError(from, current, 0)
+	}
+	return err
 }
 
 func (p patient) GetList(ctx context.Context, key string, options storage.ListOptions, list runtime.Object) error {

@@ -82,11 +82,19 @@ func (s *Store) Run(ctx context.Context, status *component.Status) (err error) {
 	s.compactor = compactor
 
 	status.Ready()
-	select {
-	case <-ctx.Done():
-		return nil
-	case <-s.failed:
-		return errors.New("etcd has stopped; the log says why")
+	var tidy <-chan time.Time
+	if !s.Shared() {
+		tidy = time.Tick(tidyInterval)
+	}
+	for {
+		select {
+		case <-tidy:
+			status.Waiting(s.tidy(ctx))
+		case <-ctx.Done():
+			return nil
+		case <-s.failed:
+			return errors.New("etcd has stopped; the log says why")
+		}
 	}
 }
 

@@ -5,18 +5,17 @@ package bootstrap
 import (
 	"context"
 	"net/netip"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/client-go/rest"
 
 	"github.com/yawl-dev/yawl/internal/component"
 	"github.com/yawl-dev/yawl/internal/kube"
-	"github.com/yawl-dev/yawl/internal/reconcile"
+	"github.com/yawl-dev/yawl/internal/store"
 )
 
 const (
@@ -25,58 +24,40 @@ const (
 )
 
 // New returns the component that creates the objects, and restores them when they are changed or deleted.
-func New(env *kube.Env, services netip.Prefix, server netip.AddrPort) component.Runner {
+// own is where pods reach this server. All servers of a store want the same objects, so they do not fight.
+func New(env *kube.Env, s *store.Store, services netip.Prefix, own netip.AddrPort) component.Runner {
 	core := env.Client.CoreV1().RESTClient()
-	var namespaces []*corev1.Namespace
-	for _, name := range []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease} {
-		namespaces = append(namespaces, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
-	}
-	return component.Together(
-		keep(env, core, "namespaces", func(_, _ *corev1.Namespace) {}, namespaces...),
-		keep(env, core, "services", func(s, wanted *corev1.Service) { s.Spec.Ports = wanted.Spec.Ports }, service(services, server.Port())),
-		keep(env, env.Client.DiscoveryV1().RESTClient(), "endpointslices", func(s, wanted *discoveryv1.EndpointSlice) {
-			s.Endpoints, s.Ports = wanted.Endpoints, wanted.Ports
-		}, endpointSlice(server)),
-		keep(env, core, "endpoints", func(e, wanted *legacyEndpoints) { e.Subsets = wanted.Subsets }, endpoints(server)),
-		keep(env, env.Client.NetworkingV1().RESTClient(), "servicecidrs", func(_, _ *networkingv1.ServiceCIDR) {}, &networkingv1.ServiceCIDR{
-			ObjectMeta: metav1.ObjectMeta{Name: serviceName},
-			Spec:       networkingv1.ServiceCIDRSpec{CIDRs: []string{services.String()}},
-		}),
-	)
-}
-
-// keep creates each wanted object that is missing, and updates each that restore changes. It is ready when all exist.
-func keep[T kube.Object](env *kube.Env, client rest.Interface, resource string, restore func(existing, wanted T), objects ...T) component.Component {
-	cache := kube.CacheOf[T](env)
-	wanted, keys := map[kube.Key]T{}, []kube.Key(nil)
-	for _, obj := range objects {
-		wanted[kube.KeyOf(obj)] = obj
-		keys = append(keys, kube.KeyOf(obj))
-	}
-	loop := reconcile.New(env, "bootstrap", func(ctx context.Context, key kube.Key) error {
-		existing, exists := cache.Get(key.Namespace, key.Name)
-		request, body := client.Post(), wanted[key].DeepCopyObject()
-		if exists {
-			request, body = client.Put().Name(key.Name), existing.DeepCopyObject()
-			if restore(body.(T), wanted[key]); equality.Semantic.DeepEqual(body, existing) {
-				return nil
-			}
-		}
-		return request.NamespaceIfScoped(key.Namespace, key.Namespace != "").Resource(resource).Body(body).Do(ctx).Error()
+	namespaces := keep(env, core, "namespaces", func(_, _ *corev1.Namespace) {})
+	ranges := keep(env, env.Client.NetworkingV1().RESTClient(), "servicecidrs", func(_, _ *networkingv1.ServiceCIDR) {})
+	front := keep(env, core, "services", func(s, wanted *corev1.Service) { s.Spec.Ports = wanted.Spec.Ports })
+	legacy := keep(env, core, "endpoints", func(e, wanted *legacyEndpoints) { e.Subsets = wanted.Subsets })
+	slice := keep(env, env.Client.DiscoveryV1().RESTClient(), "endpointslices", func(s, wanted *discoveryv1.EndpointSlice) {
+		s.Endpoints, s.Ports = wanted.Endpoints, wanted.Ports
 	})
-	reconcile.Watch(loop, cache, func(obj T) []kube.Key {
-		if _, ours := wanted[kube.KeyOf(obj)]; ours {
-			return []kube.Key{kube.KeyOf(obj)}
-		}
+
+	for _, name := range []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease} {
+		namespaces.want(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
+	}
+	ranges.want(&networkingv1.ServiceCIDR{
+		ObjectMeta: metav1.ObjectMeta{Name: serviceName},
+		Spec:       networkingv1.ServiceCIDRSpec{CIDRs: []string{services.String()}},
+	})
+	followServers := component.Func(func(ctx context.Context, status *component.Status) error {
+		s.Servers(ctx, own, func(servers []netip.AddrPort) {
+			// A slice has one port for all its endpoints.
+			port := servers[0].Port()
+			servers = slices.DeleteFunc(servers, func(s netip.AddrPort) bool { return s.Port() != port })
+			front.want(service(services, port))
+			legacy.want(endpoints(servers))
+			slice.want(endpointSlice(servers))
+			status.Ready()
+		})
 		return nil
 	})
-	for _, key := range keys {
-		loop.Add(key)
-	}
-	return component.Component{Name: resource, Runner: component.Together(
-		component.Component{Name: "controller", Runner: loop},
-		component.Component{Name: "objects", Runner: kube.Present(cache, keys...)},
-	)}
+	return component.Together(
+		component.Component{Name: "servers", Runner: followServers},
+		namespaces.component(), ranges.component(), front.component(), legacy.component(), slice.component(),
+	)
 }
 
 func serviceMeta(labels map[string]string) metav1.ObjectMeta {
@@ -93,23 +74,32 @@ func service(services netip.Prefix, port uint16) *corev1.Service {
 	}
 }
 
-func endpointSlice(server netip.AddrPort) *discoveryv1.EndpointSlice {
-	return &discoveryv1.EndpointSlice{
+func endpointSlice(servers []netip.AddrPort) *discoveryv1.EndpointSlice {
+	slice := &discoveryv1.EndpointSlice{
 		ObjectMeta:  serviceMeta(map[string]string{discoveryv1.LabelServiceName: serviceName}),
 		AddressType: discoveryv1.AddressTypeIPv4,
-		Endpoints:   []discoveryv1.Endpoint{{Addresses: []string{server.Addr().String()}, Conditions: discoveryv1.EndpointConditions{Ready: new(true)}}},
-		Ports:       []discoveryv1.EndpointPort{{Name: new(portName), Protocol: new(corev1.ProtocolTCP), Port: new(int32(server.Port()))}},
+		Ports:       []discoveryv1.EndpointPort{{Name: new(portName), Protocol: new(corev1.ProtocolTCP), Port: new(int32(servers[0].Port()))}},
 	}
+	for _, server := range servers {
+		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
+			Addresses: []string{server.Addr().String()}, Conditions: discoveryv1.EndpointConditions{Ready: new(true)},
+		})
+	}
+	return slice
 }
 
 type legacyEndpoints = corev1.Endpoints //nolint:staticcheck // deprecated, but served, and older clients read it
 
-func endpoints(server netip.AddrPort) *legacyEndpoints {
+func endpoints(servers []netip.AddrPort) *legacyEndpoints {
+	var addresses []corev1.EndpointAddress
+	for _, server := range servers {
+		addresses = append(addresses, corev1.EndpointAddress{IP: server.Addr().String()})
+	}
 	return &legacyEndpoints{
 		ObjectMeta: serviceMeta(map[string]string{discoveryv1.LabelSkipMirror: "true"}),
 		Subsets: []corev1.EndpointSubset{{ //nolint:staticcheck // as above
-			Addresses: []corev1.EndpointAddress{{IP: server.Addr().String()}},
-			Ports:     []corev1.EndpointPort{{Name: portName, Protocol: corev1.ProtocolTCP, Port: int32(server.Port())}},
+			Addresses: addresses,
+			Ports:     []corev1.EndpointPort{{Name: portName, Protocol: corev1.ProtocolTCP, Port: int32(servers[0].Port())}},
 		}},
 	}
 }

@@ -9,10 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
-
-	"github.com/yawl-dev/yawl/internal/store"
 )
 
 var spec = field.NewPath("spec")
@@ -21,7 +20,7 @@ var spec = field.NewPath("spec")
 type request struct {
 	*allocator
 	service *corev1.Service
-	owner   string
+	owner   types.UID
 	dryRun  bool
 	// held are the Service's claims from before, and taken those made by this request.
 	held, taken []string
@@ -163,21 +162,18 @@ func (r *request) allocatePort(ctx context.Context, port *int32, path *field.Pat
 const guesses = 3
 
 func (r *request) takeAny(ctx context.Context, p pool, what string) (uint32, error) {
-	tries, used := 0, map[string]bool{}
+	tries, used := 0, map[string]*types.UID{}
 	for n := range p.candidates() {
-		if used[p.claim(n)] {
+		if used[p.claim(n)] != nil {
 			continue
 		}
 		if free, err := r.take(ctx, p.claim(n)); free || err != nil {
 			return n, err
 		}
 		if tries++; tries == guesses {
-			claims, err := r.store.Claims(ctx)
-			if err != nil {
+			var err error
+			if used, err = r.claims.All(ctx); err != nil {
 				return 0, err
-			}
-			for _, c := range claims {
-				used[c.Name] = true
 			}
 		}
 	}
@@ -188,11 +184,11 @@ func (r *request) take(ctx context.Context, name string) (free bool, err error) 
 	switch {
 	case slices.Contains(r.taken, name):
 	case r.dryRun:
-		var claimed bool
-		claimed, err = r.store.Claimed(ctx, name)
-		free = !claimed && err == nil
+		var holder *types.UID
+		holder, err = r.claims.Get(ctx, name)
+		free = holder == nil && err == nil
 	default:
-		free, err = r.store.Claim(ctx, store.Claim{Name: name, Owner: r.owner})
+		free, err = r.claims.Create(ctx, name, r.owner)
 	}
 	if free {
 		r.taken = append(r.taken, name)

@@ -3,15 +3,14 @@ package serviceip
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	"k8s.io/apimachinery/pkg/types"
 	apirequest "k8s.io/apiserver/pkg/endpoints/request"
 
 	"github.com/yawl-dev/yawl/internal/component"
-	"github.com/yawl-dev/yawl/internal/store"
 )
 
 // longestRequest is how long another server may take between a claim and the write of its Service.
@@ -19,9 +18,9 @@ const longestRequest = 90 * time.Second
 
 // repair releases those of the claims, read before this server took any
 // request, that a crash left without a Service.
-func (a *allocator) repair(claims []store.Claim) component.Func {
+func (a *allocator) repair(claims map[string]*types.UID, shared bool) component.Func {
 	return func(ctx context.Context, status *component.Status) error {
-		if a.store.Shared() {
+		if shared {
 			status.Ready()
 			select {
 			case <-time.After(longestRequest):
@@ -37,19 +36,21 @@ func (a *allocator) repair(claims []store.Claim) component.Func {
 	}
 }
 
-func (a *allocator) releaseUnused(ctx context.Context, claims []store.Claim) error {
+func (a *allocator) releaseUnused(ctx context.Context, claims map[string]*types.UID) error {
 	list, err := a.services.List(apirequest.WithNamespace(ctx, ""), &internalversion.ListOptions{})
 	if err != nil {
 		return fmt.Errorf("checking Service addresses: %w", err)
 	}
-	used := map[store.Claim]bool{}
+	holders := map[string]types.UID{}
 	for _, service := range list.(*corev1.ServiceList).Items {
 		for _, name := range claimsOf(&service) {
-			used[store.Claim{Name: name, Owner: string(service.UID)}] = true
+			holders[name] = service.UID
 		}
 	}
-	for _, c := range slices.DeleteFunc(claims, func(c store.Claim) bool { return used[c] }) {
-		a.release(ctx, c.Owner, []string{c.Name})
+	for name, owner := range claims {
+		if holders[name] != *owner {
+			a.release(ctx, *owner, []string{name})
+		}
 	}
 	return nil
 }

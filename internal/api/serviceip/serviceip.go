@@ -16,6 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	genericregistry "k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/util/dryrun"
 
@@ -26,7 +27,8 @@ import (
 )
 
 type allocator struct {
-	store    *store.Store
+	// claims has the UID of the Service that holds each address and port.
+	claims   store.Records[types.UID]
 	services *registry.Resource
 	log      *slog.Logger
 	prefix   netip.Prefix
@@ -37,13 +39,13 @@ type allocator struct {
 // Add makes the Services in r allocate from prefix. The component that it
 // returns repairs the claims, and keeps an IPAddress for each address in use.
 func Add(ctx context.Context, r *registry.Registry, env *kube.Env, s *store.Store, prefix netip.Prefix) (component.Runner, error) {
-	claims, err := s.Claims(ctx)
+	a := &allocator{
+		claims: store.RecordsOf[types.UID](s, "claims"), services: r.Stored("", "services"), log: env.Log.With("part", "serviceip"),
+		prefix: prefix, addresses: addressPool(prefix), ports: portPool(),
+	}
+	before, err := a.claims.All(ctx)
 	if err != nil {
 		return nil, err
-	}
-	a := &allocator{
-		store: s, services: r.Stored("", "services"), log: env.Log.With("part", "serviceip"),
-		prefix: prefix, addresses: addressPool(prefix), ports: portPool(),
 	}
 	// The store prepares an object only after these hooks, but allocation needs it done:
 	// values that an update left out are carried over, not allocated anew. Preparing twice changes nothing.
@@ -58,14 +60,14 @@ func Add(ctx context.Context, r *registry.Registry, env *kube.Env, s *store.Stor
 	afterDelete := a.services.AfterDelete
 	a.services.AfterDelete = func(obj runtime.Object, options *metav1.DeleteOptions) {
 		if service := obj.(*corev1.Service); !dryrun.IsDryRun(options.DryRun) {
-			a.release(context.Background(), string(service.UID), claimsOf(service))
+			a.release(context.Background(), service.UID, claimsOf(service))
 		}
 		if afterDelete != nil {
 			afterDelete(obj, options)
 		}
 	}
 	return component.Together(
-		component.Component{Name: "repair", Runner: a.repair(claims)},
+		component.Component{Name: "repair", Runner: a.repair(before, s.Shared())},
 		component.Component{Name: "ipaddresses", Runner: newMirror(env)},
 	), nil
 }
@@ -74,7 +76,7 @@ func Add(ctx context.Context, r *registry.Registry, env *kube.Env, s *store.Stor
 func (a *allocator) begin(ctx context.Context, service, old *corev1.Service, dryRun []string) (genericregistry.FinishFunc, error) {
 	r := &request{
 		allocator: a, service: service, dryRun: dryrun.IsDryRun(dryRun),
-		owner: string(cmp.Or(old.UID, service.UID)), held: claimsOf(old),
+		owner: cmp.Or(old.UID, service.UID), held: claimsOf(old),
 	}
 	finish := func(ctx context.Context, success bool) {
 		if r.dryRun {
@@ -84,7 +86,7 @@ func (a *allocator) begin(ctx context.Context, service, old *corev1.Service, dry
 		if !success && len(r.taken) > 0 {
 			// A write that timed out may have happened all the same.
 			stored, err := a.services.Get(context.WithoutCancel(ctx), service.Name, &metav1.GetOptions{})
-			if err == nil && string(stored.(*corev1.Service).UID) == r.owner {
+			if err == nil && stored.(*corev1.Service).UID == r.owner {
 				unused = without(unused, claimsOf(stored.(*corev1.Service)))
 			} else if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsBadRequest(err) {
 				return
@@ -101,9 +103,9 @@ func (a *allocator) begin(ctx context.Context, service, old *corev1.Service, dry
 	return finish, nil
 }
 
-func (a *allocator) release(ctx context.Context, owner string, names []string) {
+func (a *allocator) release(ctx context.Context, owner types.UID, names []string) {
 	for _, name := range names {
-		if err := a.store.Release(context.WithoutCancel(ctx), store.Claim{Name: name, Owner: owner}); err != nil {
+		if err := a.claims.DeleteIf(context.WithoutCancel(ctx), name, owner); err != nil {
 			a.log.Warn("stays reserved until the next start", "claim", name, "error", err)
 		}
 	}

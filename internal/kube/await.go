@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/yawl-dev/yawl/internal/component"
 )
@@ -34,13 +33,11 @@ func (c Cache[T]) Await(ctx context.Context, missing func() error) error {
 	}
 }
 
-// Present is a component that does nothing but become ready, once c holds all of the objects.
-func Present[T Object](c Cache[T], keys ...Key) component.Runner {
+// ReadyWhen is a component that does nothing but become ready, once Await would return.
+func (c Cache[T]) ReadyWhen(missing func() error) component.Runner {
 	return component.Func(func(ctx context.Context, status *component.Status) error {
-		err := c.Await(ctx, func() (problem error) {
-			if i := slices.IndexFunc(keys, func(k Key) bool { _, ok := c.Get(k.Namespace, k.Name); return !ok }); i >= 0 {
-				problem = fmt.Errorf("%s does not exist", keys[i])
-			}
+		err := c.Await(ctx, func() error {
+			problem := missing()
 			status.Waiting(problem)
 			return problem
 		})

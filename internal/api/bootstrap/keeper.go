@@ -1,0 +1,80 @@
+package bootstrap
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/client-go/rest"
+
+	"github.com/yawl-dev/yawl/internal/component"
+	"github.com/yawl-dev/yawl/internal/kube"
+	"github.com/yawl-dev/yawl/internal/reconcile"
+)
+
+// A keeper creates each wanted object of one kind that is missing, and updates each that restore changes.
+type keeper[T kube.Object] struct {
+	client   rest.Interface
+	resource string
+	restore  func(existing, wanted T)
+	cache    kube.Cache[T]
+	loop     *reconcile.Loop[kube.Key]
+
+	mu     sync.Mutex
+	wanted map[kube.Key]T
+}
+
+func keep[T kube.Object](env *kube.Env, client rest.Interface, resource string, restore func(existing, wanted T)) *keeper[T] {
+	k := &keeper[T]{client: client, resource: resource, restore: restore, cache: kube.CacheOf[T](env), wanted: map[kube.Key]T{}}
+	k.loop = reconcile.New(env, "bootstrap", k.reconcile)
+	reconcile.For(k.loop, k.cache)
+	return k
+}
+
+func (k *keeper[T]) want(obj T) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.wanted[kube.KeyOf(obj)] = obj
+	k.loop.Add(kube.KeyOf(obj))
+}
+
+func (k *keeper[T]) reconcile(ctx context.Context, key kube.Key) error {
+	k.mu.Lock()
+	wanted, ours := k.wanted[key]
+	k.mu.Unlock()
+	if !ours {
+		return nil
+	}
+	request, body := k.client.Post(), wanted.DeepCopyObject()
+	if existing, exists := k.cache.Get(key.Namespace, key.Name); exists {
+		request, body = k.client.Put().Name(key.Name), existing.DeepCopyObject()
+		if k.restore(body.(T), wanted); equality.Semantic.DeepEqual(body, existing) {
+			return nil
+		}
+	}
+	return request.NamespaceIfScoped(key.Namespace, key.Namespace != "").Resource(k.resource).Body(body).Do(ctx).Error()
+}
+
+func (k *keeper[T]) missing() error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for key := range k.wanted {
+		if _, exists := k.cache.Get(key.Namespace, key.Name); !exists {
+			return fmt.Errorf("%s does not exist", key)
+		}
+	}
+	if len(k.wanted) == 0 && len(k.cache.All()) == 0 {
+		return errors.New("none is asked for yet")
+	}
+	return nil
+}
+
+// component is ready when all wanted objects exist.
+func (k *keeper[T]) component() component.Component {
+	return component.Component{Name: k.resource, Runner: component.Together(
+		component.Component{Name: "controller", Runner: k.loop},
+		component.Component{Name: "objects", Runner: k.cache.ReadyWhen(k.missing)},
+	)}
+}

@@ -1,0 +1,85 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+
+	"github.com/yawl-dev/yawl/internal/datadir"
+	"github.com/yawl-dev/yawl/internal/join"
+	"github.com/yawl-dev/yawl/internal/pki"
+	"github.com/yawl-dev/yawl/internal/store"
+)
+
+// An identity is kept in the store, so that servers that share one agree on which cluster it holds.
+type identity struct {
+	Format      int          `json:"format"`
+	Pin         string       `json:"pin"`
+	PodCIDR     netip.Prefix `json:"podCIDR"`
+	ServiceCIDR netip.Prefix `json:"serviceCIDR"`
+}
+
+const identityName = "identity"
+
+// identify gets the keys and ranges of the cluster in the store, or founds one if it is empty.
+func (c *Cluster) identify(ctx context.Context) (err error) {
+	if err := c.store.Whole(ctx); err != nil {
+		return err
+	}
+	records := store.RecordsOf[identity](c.store, "cluster")
+	known, err := records.Get(ctx, identityName)
+	if err != nil {
+		return err
+	}
+	if c.keys, err = readKeys(c.Dir); err != nil {
+		return err
+	}
+	if known == nil {
+		return c.found(ctx, records)
+	}
+
+	if known.Format > datadir.Format {
+		return fmt.Errorf("the cluster in etcd has format %d, and this yawl reads up to format %d: use a newer yawl", known.Format, datadir.Format)
+	}
+	if c.keys == nil {
+		if c.Token == nil {
+			return errors.New("etcd already holds a cluster, and this server lacks its keys: give it --token, from `yawl token create --server` on a running server")
+		}
+		if c.keys, err = join.TokensIn(c.store).Keys(ctx, *c.Token); err != nil {
+			return err
+		}
+	}
+	if join.PinOf(c.keys.CA.Certificate) != known.Pin {
+		return fmt.Errorf("etcd holds another cluster than the one whose keys are in %s: check --etcd, or name another directory with --data-dir", c.Dir)
+	}
+	return cmp.Or(
+		fixed("--pod-cidr", &c.PodCIDR, known.PodCIDR),
+		fixed("--service-cidr", &c.ServiceCIDR, known.ServiceCIDR),
+		writeKeys(c.Dir, c.keys.Bundle()),
+	)
+}
+
+func (c *Cluster) found(ctx context.Context, records store.Records[identity]) (err error) {
+	if c.Token != nil {
+		return errors.New("--token is for a further server, but etcd holds no cluster: check --etcd, or leave out --token for the first server")
+	}
+	if c.keys == nil {
+		if c.keys, err = pki.Generate(); err != nil {
+			return err
+		}
+	}
+	// The keys are safe on disk before the store depends on them.
+	if err := writeKeys(c.Dir, c.keys.Bundle()); err != nil {
+		return err
+	}
+	c.PodCIDR, c.ServiceCIDR = c.ranges()
+	first, err := records.Create(ctx, identityName, identity{datadir.Format, join.PinOf(c.keys.CA.Certificate), c.PodCIDR, c.ServiceCIDR})
+	if err == nil && !first {
+		err = errors.Join(os.Remove(c.Dir.Path(datadir.Keys)),
+			errors.New("another server has just founded a cluster in this etcd: give this one --token, from `yawl token create --server` there"))
+	}
+	return err
+}

@@ -1,0 +1,105 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/yawl-dev/yawl/internal/component"
+	"github.com/yawl-dev/yawl/internal/controller"
+	"github.com/yawl-dev/yawl/internal/simulated"
+)
+
+// The lease has a name of its own, so that upstream's scheduler can run beside ours under its usual one.
+const (
+	leaseName     = "yawl-controllers"
+	leaseDuration = 15 * time.Second
+	renewDeadline = 10 * time.Second
+	retryPeriod   = 2 * time.Second
+)
+
+// controllers returns the component that runs the scheduler and the controllers on one server at a time.
+func (c *Cluster) controllers() (component.Runner, error) {
+	all := controller.All(controller.Config{Keys: c.keys, PodCIDR: c.PodCIDR, ServiceCIDR: c.ServiceCIDR, ExternalCloud: c.ExternalCloud})
+	var names []string
+	for _, each := range all {
+		names = append(names, each.Name)
+	}
+	for _, name := range c.Without {
+		if !slices.Contains(names, name) {
+			return nil, fmt.Errorf("there is no controller %q, only %q", name, names)
+		}
+	}
+	// A controller runs once, so each term of office gets new ones.
+	term := func() component.Runner {
+		var components []component.Component
+		for _, each := range all {
+			if !slices.Contains(c.Without, each.Name) {
+				components = append(components, component.Component{Name: each.Name, Runner: each.New(c.env)})
+			}
+		}
+		if c.SimulatedNodes > 0 {
+			components = append(components, component.Component{Name: "simulated nodes", Runner: simulated.New(c.env, c.SimulatedNodes)})
+		}
+		return component.Together(components...)
+	}
+	if !c.store.Shared() {
+		return term(), nil
+	}
+	return component.Func(func(ctx context.Context, status *component.Status) (err error) {
+		status.Ready()
+		for err == nil && ctx.Err() == nil {
+			err = c.lead(ctx, term)
+		}
+		return err
+	}), nil
+}
+
+// lead waits for the lease, and runs one term while it holds it.
+func (c *Cluster) lead(ctx context.Context, term func() component.Runner) error {
+	host, err := os.Hostname()
+	if err != nil {
+		return err
+	}
+	elected := make(chan context.Context, 1)
+	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+		Lock: &resourcelock.LeaseLock{
+			LeaseMeta:  metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: leaseName},
+			Client:     c.env.Client.CoordinationV1(),
+			LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + rand.Text()[:8]},
+		},
+		LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod, ReleaseOnCancel: true,
+		Callbacks: leaderelection.LeaderCallbacks{
+			OnStartedLeading: func(leading context.Context) { elected <- leading },
+			OnStoppedLeading: func() {},
+		},
+	})
+	if err != nil {
+		return err
+	}
+	// The lease is given up only after the controllers have stopped.
+	candidacy, withdraw := context.WithCancel(context.WithoutCancel(ctx))
+	var running sync.WaitGroup
+	running.Go(func() { elector.Run(candidacy) })
+	defer running.Wait()
+	defer withdraw()
+
+	select {
+	case <-ctx.Done():
+		return nil
+	case leading := <-elected:
+		c.log.Info("this server now runs the scheduler and the controllers")
+		leading, stop := context.WithCancel(leading)
+		defer stop()
+		defer context.AfterFunc(ctx, stop)()
+		return component.Run(leading, term())
+	}
+}

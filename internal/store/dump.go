@@ -1,0 +1,123 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"strings"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+const (
+	// A page is read, and a batch written, in one request. A batch stays under etcd's default limits.
+	pageSize   = 200
+	batchSize  = 100
+	batchBytes = 512 << 10
+
+	// restoredLifetime is how long an entry that was due to expire, which is an event, is kept anew.
+	restoredLifetime = time.Hour
+	// loadingKey is there from the start of a Load until its end.
+	loadingKey = ownPrefix + "loading"
+)
+
+var prefixes = []string{objectPrefix + "/", ownPrefix}
+
+// An Entry is one key of a cluster, as it is kept in any etcd.
+type Entry struct {
+	Key     string `json:"key"`
+	Value   []byte `json:"value"`
+	Expires bool   `json:"expires,omitempty"`
+}
+
+// Dump yields the whole cluster as it was at one moment, while writes go on.
+func (s *Store) Dump(ctx context.Context) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		var revision int64
+		for _, prefix := range prefixes {
+			for from, more := prefix, true; more; {
+				page, err := s.client.Get(ctx, from,
+					clientv3.WithRange(clientv3.GetPrefixRangeEnd(prefix)), clientv3.WithRev(revision), clientv3.WithLimit(pageSize))
+				if err != nil {
+					yield(Entry{}, err)
+					return
+				}
+				if revision == 0 {
+					revision = page.Header.Revision
+				}
+				for _, kv := range page.Kvs {
+					key := string(kv.Key)
+					if !strings.HasPrefix(key, serverPrefix) && !yield(Entry{key, kv.Value, kv.Lease != 0}, nil) {
+						return
+					}
+					from = key + "\x00"
+				}
+				more = page.More
+			}
+		}
+	}
+}
+
+// Errors of Load and Whole.
+var (
+	ErrNotEmpty = errors.New("that etcd already holds a cluster: restore into an empty one")
+	ErrPartial  = errors.New("a restore into that etcd was cut short: run `yawl snapshot restore` again")
+)
+
+// Whole reports an error if a Load began and did not end.
+func (s *Store) Whole(ctx context.Context) error {
+	reply, err := s.client.Get(ctx, loadingKey)
+	if err == nil && len(reply.Kvs) > 0 {
+		return ErrPartial
+	}
+	return err
+}
+
+// Load writes a dump into a store that is empty, or holds only part of an earlier Load.
+func (s *Store) Load(ctx context.Context, entries iter.Seq2[Entry, error]) error {
+	if err := s.beginLoad(ctx); err != nil {
+		return err
+	}
+	lease, err := s.client.Grant(ctx, int64(restoredLifetime.Seconds()))
+	if err != nil {
+		return err
+	}
+	var batch []clientv3.Op
+	size := 0
+	for entry, err := range entries {
+		if err != nil {
+			return err
+		}
+		if size += len(entry.Key) + len(entry.Value); len(batch) == batchSize || size > batchBytes {
+			if _, err := s.client.Txn(ctx).Then(batch...).Commit(); err != nil {
+				return err
+			}
+			batch, size = nil, len(entry.Key)+len(entry.Value)
+		}
+		expiry := clientv3.NoLease
+		if entry.Expires {
+			expiry = lease.ID
+		}
+		batch = append(batch, clientv3.OpPut(entry.Key, string(entry.Value), clientv3.WithLease(expiry)))
+	}
+	_, err = s.client.Txn(ctx).Then(append(batch, clientv3.OpDelete(loadingKey))...).Commit()
+	return err
+}
+
+func (s *Store) beginLoad(ctx context.Context) error {
+	var empty []clientv3.Cmp
+	var erase []clientv3.Op
+	for _, prefix := range prefixes {
+		empty = append(empty, clientv3.Compare(clientv3.CreateRevision(prefix), "=", 0).WithPrefix())
+		erase = append(erase, clientv3.OpDelete(prefix, clientv3.WithPrefix()))
+	}
+	if _, err := s.client.Txn(ctx).If(clientv3.Compare(clientv3.CreateRevision(loadingKey), ">", 0)).Then(erase...).Commit(); err != nil {
+		return err
+	}
+	began, err := s.client.Txn(ctx).If(empty...).Then(clientv3.OpPut(loadingKey, "")).Commit()
+	if err == nil && !began.Succeeded {
+		return ErrNotEmpty
+	}
+	return err
+}
