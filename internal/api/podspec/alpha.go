@@ -34,21 +34,17 @@ func dropAlpha(spec *corev1.PodSpec) {
 }
 
 func dropFileOwners(v *corev1.VolumeSource) {
-	disown := func(items []corev1.KeyToPath) {
-		for i := range items {
-			items[i].User = nil
-		}
+	for item := range keyedFiles(v) {
+		item.User = nil
 	}
 	for file := range downwardFiles(v) {
 		file.User = nil
 	}
 	if v.Secret != nil {
 		v.Secret.DefaultUser = nil
-		disown(v.Secret.Items)
 	}
 	if v.ConfigMap != nil {
 		v.ConfigMap.DefaultUser = nil
-		disown(v.ConfigMap.Items)
 	}
 	if v.DownwardAPI != nil {
 		v.DownwardAPI.DefaultUser = nil
@@ -58,12 +54,6 @@ func dropFileOwners(v *corev1.VolumeSource) {
 	}
 	v.Projected.DefaultUser = nil
 	for _, p := range v.Projected.Sources {
-		if p.Secret != nil {
-			disown(p.Secret.Items)
-		}
-		if p.ConfigMap != nil {
-			disown(p.ConfigMap.Items)
-		}
 		if p.ServiceAccountToken != nil {
 			p.ServiceAccountToken.User = nil
 		}

@@ -1,7 +1,9 @@
 package podspec
 
 import (
+	"cmp"
 	"encoding/json"
+	"maps"
 	"strconv"
 	"strings"
 
@@ -19,16 +21,16 @@ func validateAnnotations(at rules.At, annotations map[string]string, spec *corev
 	if len(annotations) == 0 {
 		return
 	}
-	byName := map[string]*corev1.Container{}
+	names := map[string]bool{}
 	for _, c := range containers(spec) {
-		byName[c.Name] = c
+		names[c.Name] = true
 	}
 	for _, key := range rules.Keys(annotations) {
 		switch value := annotations[key]; {
 		case key == corev1.MirrorPodAnnotationKey && spec.NodeName == "":
 			at.Key(key).Invalid(value, "must set spec.nodeName if mirror pod annotation is set")
 		case key == corev1.PodDeletionCost:
-			if cost, err := strconv.ParseInt(value, 10, 32); err != nil || value[0] == '+' || value[0] == '0' && (cost != 0 || len(value) > 1) {
+			if cost, err := strconv.ParseInt(value, 10, 32); err != nil || strconv.FormatInt(cost, 10) != value {
 				at.Key(key).Invalid(value, "must be a 32bit integer")
 			}
 		case key == corev1.TolerationsAnnotationKey && value != "":
@@ -40,7 +42,12 @@ func validateAnnotations(at rules.At, annotations map[string]string, spec *corev
 		case isSeccompAnnotation(key):
 			at.Child(key).Is(value, seccompAnnotation)
 		case strings.HasPrefix(key, appArmorPrefix):
-			validateAppArmorAnnotation(at.Key(key), value, byName[strings.TrimPrefix(key, appArmorPrefix)])
+			if name := strings.TrimPrefix(key, appArmorPrefix); !names[name] {
+				at.Key(key).Invalid(name, "container not found")
+			}
+			if value != "" && annotatedAppArmor(value) == nil {
+				at.Key(key).Invalid(value, "invalid AppArmor profile name")
+			}
 		}
 	}
 }
@@ -56,15 +63,21 @@ func seccompAnnotation(value string) []string {
 	return rules.Unless(value == "runtime/default" || value == "docker/default" || value == "unconfined", "must be a valid seccomp profile")
 }
 
-func validateAppArmorAnnotation(at rules.At, value string, c *corev1.Container) {
-	profile := annotatedAppArmor(value)
-	if profile == nil && value != "" {
-		at.Invalid(value, "invalid AppArmor profile name")
-	}
-	if c == nil {
-		at.Invalid(value, "container not found")
-	} else if sc := c.SecurityContext; sc != nil && sc.AppArmorProfile != nil && !equality.Semantic.DeepEqual(profile, sc.AppArmorProfile) {
-		at.Forbidden("apparmor profile in annotation and field must match")
+// validateAppArmorAgreement refuses a container that has one profile by annotation and another by field.
+func validateAppArmorAgreement(at rules.At, annotations map[string]string, spec *corev1.PodSpec) {
+	for position, c := range containers(spec) {
+		value, annotated := annotations[appArmorPrefix+c.Name]
+		profile := cmp.Or(ptr.Deref(c.SecurityContext, corev1.SecurityContext{}).AppArmorProfile,
+			ptr.Deref(spec.SecurityContext, corev1.PodSecurityContext{}).AppArmorProfile)
+		if !annotated || profile == nil {
+			continue
+		}
+		switch at, other := position.in(at).Child("securityContext", "appArmorProfile"), annotatedAppArmor(value); {
+		case other == nil || other.Type != profile.Type:
+			at.Child("type").Forbidden("apparmor type in annotation and field must match")
+		case !ptr.Equal(other.LocalhostProfile, profile.LocalhostProfile):
+			at.Child("localhostProfile").Forbidden("apparmor profile in annotation and field must match")
+		}
 	}
 }
 
@@ -96,9 +109,17 @@ func AdoptAppArmorAnnotations(pod *corev1.Pod) {
 	}
 }
 
+// ValidateAnnotations is the part of ValidatePod that a write to a pod's status needs.
+func ValidateAnnotations(root rules.At, pod *corev1.Pod) {
+	validateAnnotations(root.Child("metadata", "annotations"), pod.Annotations, &pod.Spec)
+}
+
 // ValidateAnnotationUpdate refuses a change to the annotations that are as fixed as a pod's spec.
 func ValidateAnnotationUpdate(root rules.At, pod, old *corev1.Pod) {
 	at := root.Child("metadata", "annotations")
+	if maps.Equal(pod.Annotations, old.Annotations) {
+		return
+	}
 	fixed := func(key string) bool {
 		return key == corev1.MirrorPodAnnotationKey || strings.HasPrefix(key, appArmorPrefix)
 	}

@@ -75,7 +75,7 @@ func validatePorts(at rules.At, ports []corev1.ContainerPort, hostPorts rules.Se
 		}
 		if p.HostPort != 0 {
 			at.Child("hostPort").Port(p.HostPort)
-			hostPorts.Once(at.Child("hostPort"), fmt.Sprintf("%s/%s/%d", p.HostIP, p.Protocol, p.HostPort))
+			hostPorts.Once(at.Child("hostPort"), fmt.Sprintf("%s/%s/%d", p.Protocol, p.HostIP, p.HostPort))
 		}
 		at.Child("protocol").Protocol(p.Protocol)
 	})

@@ -17,10 +17,22 @@ import (
 // ValidatePod checks a pod's spec, and the annotations that bear on it.
 func ValidatePod(pod *corev1.Pod) field.ErrorList {
 	return rules.Run(func(root rules.At) {
-		validateAnnotations(root.Child("metadata", "annotations"), pod.Annotations, &pod.Spec)
+		ValidateAnnotations(root, pod)
 		validateSpec(root.Child("spec"), &pod.Spec, pod.Name)
 		validateComplete(root.Child("spec"), &pod.Spec)
 	})
+}
+
+// ValidateNewPod checks what holds for a pod only when it is created.
+func ValidateNewPod(root rules.At, pod *corev1.Pod) {
+	at := root.Child("spec")
+	validateAppArmorAgreement(at, pod.Annotations, &pod.Spec)
+	if len(pod.Spec.EphemeralContainers) > 0 {
+		at.Child("ephemeralContainers").Forbidden("cannot be set on create; use the ephemeralcontainers updates instead")
+	}
+	if pod.Spec.NodeName != "" && len(pod.Spec.SchedulingGates) > 0 {
+		at.Child("nodeName").Forbidden("cannot be set until all schedulingGates have been cleared")
+	}
 }
 
 // ValidateTemplate checks a pod template.
@@ -30,6 +42,7 @@ func ValidateTemplate(at rules.At, template *corev1.PodTemplateSpec) {
 	at.Child("annotations").Annotations(template.Annotations)
 	validateAnnotations(at.Child("annotations"), template.Annotations, &template.Spec)
 	validateSpec(at.Child("spec"), &template.Spec, "")
+	validateAppArmorAgreement(at.Child("spec"), template.Annotations, &template.Spec)
 	if len(template.Spec.EphemeralContainers) > 0 {
 		at.Child("spec", "ephemeralContainers").Forbidden("ephemeral containers not allowed in pod template")
 	}

@@ -40,7 +40,7 @@ func (w *warnings) unsupported(at *field.Path, spec *corev1.PodSpec) {
 		if dir := v.EmptyDir; dir != nil && dir.Medium != corev1.StorageMediumDefault && dir.Medium != corev1.StorageMediumMemory {
 			w.Add(at.Child("emptyDir", "medium"), "yawl has only the disk and Memory"+wontStart)
 		}
-		for j, source := range ptr.Deref(v.Projected, corev1.ProjectedVolumeSource{}).Sources {
+		for j, source := range projections(&v.VolumeSource) {
 			if source.ClusterTrustBundle != nil || source.PodCertificate != nil {
 				w.Add(at.Child("projected", "sources").Index(j), "yawl projects neither trust bundles nor pod certificates"+wontStart)
 			}

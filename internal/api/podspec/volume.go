@@ -88,7 +88,8 @@ func validateSource(at rules.At, v *corev1.VolumeSource) {
 	rules.Member(u, "csi", v.CSI, func(at rules.At, s *corev1.CSIVolumeSource) {
 		at.Child("driver").DriverName(s.Driver)
 		if ref := s.NodePublishSecretRef; ref != nil {
-			at.Child("nodePublishSecretRef", "name").Need(ref.Name, rules.DNSSubdomain)
+			at.Child("nodePublishSecretRef", "name").Need(ref.Name)
+			at.Child("name").May(ref.Name, rules.DNSSubdomain)
 		}
 	})
 	rules.Member(u, "ephemeral", v.Ephemeral, validateClaimTemplate)

@@ -94,22 +94,51 @@ func httpGets(c *corev1.Container) iter.Seq[*corev1.HTTPGetAction] {
 	}
 }
 
+func projections(v *corev1.VolumeSource) []corev1.VolumeProjection {
+	return ptr.Deref(v.Projected, corev1.ProjectedVolumeSource{}).Sources
+}
+
+// keyedFiles yields the files that a volume takes from Secrets and ConfigMaps by key.
+func keyedFiles(v *corev1.VolumeSource) iter.Seq[*corev1.KeyToPath] {
+	var lists [][]corev1.KeyToPath
+	if v.Secret != nil {
+		lists = append(lists, v.Secret.Items)
+	}
+	if v.ConfigMap != nil {
+		lists = append(lists, v.ConfigMap.Items)
+	}
+	for _, p := range projections(v) {
+		if p.Secret != nil {
+			lists = append(lists, p.Secret.Items)
+		}
+		if p.ConfigMap != nil {
+			lists = append(lists, p.ConfigMap.Items)
+		}
+	}
+	return items(lists)
+}
+
+// downwardFiles yields the files that a volume takes from its own pod.
 func downwardFiles(v *corev1.VolumeSource) iter.Seq[*corev1.DownwardAPIVolumeFile] {
-	return func(yield func(*corev1.DownwardAPIVolumeFile) bool) {
-		each := func(files []corev1.DownwardAPIVolumeFile) bool {
-			for i := range files {
-				if !yield(&files[i]) {
-					return false
+	var lists [][]corev1.DownwardAPIVolumeFile
+	if v.DownwardAPI != nil {
+		lists = append(lists, v.DownwardAPI.Items)
+	}
+	for _, p := range projections(v) {
+		if p.DownwardAPI != nil {
+			lists = append(lists, p.DownwardAPI.Items)
+		}
+	}
+	return items(lists)
+}
+
+func items[T any](lists [][]T) iter.Seq[*T] {
+	return func(yield func(*T) bool) {
+		for _, list := range lists {
+			for i := range list {
+				if !yield(&list[i]) {
+					return
 				}
-			}
-			return true
-		}
-		if v.DownwardAPI != nil && !each(v.DownwardAPI.Items) || v.Projected == nil {
-			return
-		}
-		for _, source := range v.Projected.Sources {
-			if source.DownwardAPI != nil && !each(source.DownwardAPI.Items) {
-				return
 			}
 		}
 	}

@@ -1,6 +1,8 @@
 package podspec
 
 import (
+	"path"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,11 +25,7 @@ func Warnings(at *field.Path, template *corev1.PodTemplateSpec) []string {
 		w.container(position.below(at), c)
 	}
 	for i := range spec.Volumes {
-		at, v := at.Child("volumes").Index(i), &spec.Volumes[i].VolumeSource
-		w.Warnings = append(w.Warnings, volumespec.SourceWarnings(at, v)...)
-		if v.Ephemeral != nil && v.Ephemeral.VolumeClaimTemplate != nil {
-			w.Warnings = append(w.Warnings, volumespec.ClaimWarnings(at.Child("ephemeral", "volumeClaimTemplate", "spec"), &v.Ephemeral.VolumeClaimTemplate.Spec)...)
-		}
+		w.volume(at.Child("volumes").Index(i), &spec.Volumes[i].VolumeSource)
 	}
 	if ptr.Deref(spec.TerminationGracePeriodSeconds, 0) < 0 {
 		w.Add(at.Child("terminationGracePeriodSeconds"), "must be >= 0; negative values are invalid and will be treated as 1")
@@ -134,6 +132,29 @@ func (w *warnings) lists(at *field.Path, spec *corev1.PodSpec) {
 			} else {
 				ports[port] = at
 			}
+		}
+	}
+}
+
+func (w *warnings) volume(at *field.Path, v *corev1.VolumeSource) {
+	w.Warnings = append(w.Warnings, volumespec.SourceWarnings(at, v)...)
+	if v.Ephemeral != nil && v.Ephemeral.VolumeClaimTemplate != nil {
+		at := at.Child("ephemeral", "volumeClaimTemplate", "spec")
+		w.Warnings = append(w.Warnings, volumespec.ClaimWarnings(at, &v.Ephemeral.VolumeClaimTemplate.Spec)...)
+	}
+
+	// With a slash at its end, a path sorts right before those below it.
+	var paths []string
+	for item := range keyedFiles(v) {
+		paths = append(paths, path.Clean(item.Path)+"/")
+	}
+	for file := range downwardFiles(v) {
+		paths = append(paths, path.Clean(file.Path)+"/")
+	}
+	slices.Sort(paths)
+	for i := 1; i < len(paths); i++ {
+		if strings.HasPrefix(paths[i], paths[i-1]) {
+			w.Add(at, "overlapping paths: %q with %q", path.Clean(paths[i-1]), path.Clean(paths[i]))
 		}
 	}
 }

@@ -45,7 +45,7 @@ func (at At) EndpointIP(value string) {
 func (at At) OnePerFamily(values []string) {
 	v6 := func(s string) bool { return netutils.IsIPv6String(s) || netutils.IsIPv6CIDRString(s) }
 	if len(values) > 2 || len(values) == 2 && v6(values[0]) == v6(values[1]) {
-		at.Invalid(values, "may specify no more than one IP for each IP family")
+		at.Invalid(values, "may specify no more than one for each IP family")
 	}
 }
 

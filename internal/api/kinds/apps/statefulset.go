@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/yawl-dev/yawl/internal/api/kind"
 	"github.com/yawl-dev/yawl/internal/api/kinds/workload"
@@ -24,8 +25,9 @@ var StatefulSet = kind.Kind[*appsv1.StatefulSet]{
 
 	Default:        defaultStatefulSet,
 	Validate:       rules.Of(validateStatefulSet),
+	ValidateCreate: rules.Of(validateNewStatefulSet),
 	ValidateUpdate: rules.OfUpdate(validateStatefulSetUpdate),
-	Warnings:       workload.Warnings(statefulSetTemplate),
+	Warnings:       statefulSetWarnings,
 	Generation:     kind.SpecChanged[*appsv1.StatefulSet],
 	Status:         &kind.Status[*appsv1.StatefulSet]{Validate: rules.OfUpdate(validateStatefulSetStatus)},
 	Scale: &kind.Scale[*appsv1.StatefulSet]{
@@ -93,15 +95,11 @@ func validateStatefulSet(root rules.At, s *appsv1.StatefulSet) {
 		rules.OneOf(at.Child("whenDeleted"), retention.WhenDeleted, retainClaims, deleteClaims)
 		rules.OneOf(at.Child("whenScaled"), retention.WhenScaled, retainClaims, deleteClaims)
 	}
-	rules.Each(at.Child("volumeClaimTemplates"), spec.VolumeClaimTemplates, func(at rules.At, claim *corev1.PersistentVolumeClaim) {
-		volumespec.ValidateClaim(at.Child("spec"), &claim.Spec)
-	})
 	rules.NonNegativeIfSet(at.Child("replicas"), spec.Replicas)
 	rules.NonNegative(at.Child("minReadySeconds"), spec.MinReadySeconds)
 	if spec.Ordinals != nil {
 		rules.NonNegative(at.Child("ordinals", "start"), spec.Ordinals.Start)
 	}
-	at.Child("serviceName").May(spec.ServiceName, rules.DNSLabel)
 	if validateSelector(at, spec.Selector, &spec.Template, "statefulset") {
 		podspec.ValidateTemplate(at.Child("template"), withClaims(spec))
 	}
@@ -147,6 +145,14 @@ func validateStatefulSetStrategy(at rules.At, strategy *appsv1.StatefulSetUpdate
 	}
 }
 
+func validateNewStatefulSet(root rules.At, s *appsv1.StatefulSet) {
+	at, spec := root.Child("spec"), &s.Spec
+	at.Child("serviceName").May(spec.ServiceName, rules.DNSLabel)
+	rules.Each(at.Child("volumeClaimTemplates"), spec.VolumeClaimTemplates, func(at rules.At, claim *corev1.PersistentVolumeClaim) {
+		volumespec.ValidateClaim(at.Child("spec"), &claim.Spec)
+	})
+}
+
 func validateStatefulSetUpdate(root rules.At, s, old *appsv1.StatefulSet) {
 	fixed := func(s *appsv1.StatefulSet) appsv1.StatefulSetSpec {
 		return appsv1.StatefulSetSpec{
@@ -159,6 +165,18 @@ func validateStatefulSetUpdate(root rules.At, s, old *appsv1.StatefulSet) {
 		root.Child("spec").Forbidden("updates to statefulset spec for fields other than 'replicas', 'ordinals', 'template', " +
 			"'updateStrategy', 'revisionHistoryLimit', 'persistentVolumeClaimRetentionPolicy' and 'minReadySeconds' are forbidden")
 	}
+}
+
+func statefulSetWarnings(s *appsv1.StatefulSet) []string {
+	at := field.NewPath("spec")
+	w := rules.Warnings(podspec.Warnings(at.Child("template"), &s.Spec.Template))
+	for i := range s.Spec.VolumeClaimTemplates {
+		w = append(w, volumespec.ClaimWarnings(at.Child("volumeClaimTemplates").Index(i), &s.Spec.VolumeClaimTemplates[i].Spec)...)
+	}
+	if limit := s.Spec.RevisionHistoryLimit; limit != nil && *limit < 0 {
+		w.Add(at.Child("revisionHistoryLimit"), "a negative value retains all historical revisions; a value >= 0 is recommended")
+	}
+	return w
 }
 
 func validateStatefulSetStatus(root rules.At, set, old *appsv1.StatefulSet) {

@@ -48,7 +48,7 @@ func defaultNode(n *corev1.Node) {
 	}
 	// The first belongs to a feature that was removed, the second to one that is off by default.
 	n.Spec.ConfigSource, n.Spec.PodPreemptionPolicy = nil, nil
-	if n.Status.Allocatable == nil {
+	if len(n.Status.Allocatable) == 0 {
 		n.Status.Allocatable = n.Status.Capacity.DeepCopy()
 	}
 	rules.RoundResources(n.Status.Capacity, n.Status.Allocatable)

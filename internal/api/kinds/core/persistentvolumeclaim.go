@@ -31,9 +31,9 @@ var PersistentVolumeClaim = kind.Kind[*claim]{
 	},
 	PrepareCreate: func(_ context.Context, c *claim) {
 		c.Status.Phase = corev1.ClaimPending
-		reconcileDataSources(&c.Spec)
+		reconcileDataSources(&c.Spec, false)
 	},
-	PrepareUpdate:  func(_ context.Context, c, _ *claim) { reconcileDataSources(&c.Spec) },
+	PrepareUpdate:  func(_ context.Context, c, old *claim) { reconcileDataSources(&c.Spec, old.Spec.DataSource != nil) },
 	Validate:       rules.Of(func(root rules.At, c *claim) { volumespec.ValidateClaim(root.Child("spec"), &c.Spec) }),
 	ValidateUpdate: rules.OfUpdate(validateClaimUpdate),
 	Warnings: func(c *claim) []string {
@@ -64,7 +64,7 @@ func boundColumn(name string, cell func(*claim) string) kind.Column[*claim] {
 }
 
 // reconcileDataSources makes dataSource and its successor dataSourceRef say the same.
-func reconcileDataSources(spec *corev1.PersistentVolumeClaimSpec) {
+func reconcileDataSources(spec *corev1.PersistentVolumeClaimSpec, hadSource bool) {
 	// A source in another namespace needs a feature gate that is off by default.
 	if ref := spec.DataSourceRef; ref != nil && ptr.Deref(ref.Namespace, "") != "" {
 		spec.DataSourceRef = nil
@@ -73,7 +73,8 @@ func reconcileDataSources(spec *corev1.PersistentVolumeClaimSpec) {
 	case source == nil && ref != nil:
 		spec.DataSource = &corev1.TypedLocalObjectReference{APIGroup: ref.APIGroup, Kind: ref.Kind, Name: ref.Name}
 	case source == nil || ref != nil:
-	case source.Kind == "PersistentVolumeClaim" && ptr.Deref(source.APIGroup, "") == "",
+	case hadSource,
+		source.Kind == "PersistentVolumeClaim" && ptr.Deref(source.APIGroup, "") == "",
 		source.Kind == "VolumeSnapshot" && ptr.Deref(source.APIGroup, "") == "snapshot.storage.k8s.io":
 		spec.DataSourceRef = &corev1.TypedObjectReference{APIGroup: source.APIGroup, Kind: source.Kind, Name: source.Name}
 	default:

@@ -27,7 +27,7 @@ var Pod = kind.Kind[*corev1.Pod]{
 	},
 	PrepareCreate:  prepareNewPod,
 	Validate:       podspec.ValidatePod,
-	ValidateCreate: rules.Of(validateNewPod),
+	ValidateCreate: rules.Of(podspec.ValidateNewPod),
 	ValidateUpdate: rules.OfUpdate(validatePodUpdate),
 	Warnings: func(pod *corev1.Pod) []string {
 		return append(podNameWarnings(pod), podspec.Warnings(nil, &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec})...)
@@ -60,16 +60,6 @@ func prepareNewPod(_ context.Context, pod *corev1.Pod) {
 	}
 	podspec.MergeLabelKeys(pod)
 	podspec.AdoptAppArmorAnnotations(pod)
-}
-
-func validateNewPod(root rules.At, pod *corev1.Pod) {
-	at := root.Child("spec")
-	if len(pod.Spec.EphemeralContainers) > 0 {
-		at.Child("ephemeralContainers").Forbidden("cannot be set on create; use the ephemeralcontainers updates instead")
-	}
-	if pod.Spec.NodeName != "" && len(pod.Spec.SchedulingGates) > 0 {
-		at.Child("nodeName").Forbidden("cannot be set until all schedulingGates have been cleared")
-	}
 }
 
 func podNameWarnings(pod *corev1.Pod) []string {

@@ -33,17 +33,13 @@ var podResize = kind.Part[*corev1.Pod]{
 
 // resized gives containers the wanted sizes. A list of other containers is returned as it is, for validation to refuse.
 func resized(containers, wanted []corev1.Container) []corev1.Container {
-	if !sameNames(containers, wanted) {
+	if !slices.EqualFunc(containers, wanted, func(a, b corev1.Container) bool { return a.Name == b.Name }) {
 		return wanted
 	}
 	for i := range containers {
 		containers[i].Resources, containers[i].ResizePolicy = wanted[i].Resources, wanted[i].ResizePolicy
 	}
 	return containers
-}
-
-func sameNames(a, b []corev1.Container) bool {
-	return slices.EqualFunc(a, b, func(a, b corev1.Container) bool { return a.Name == b.Name })
 }
 
 func validateResize(root rules.At, pod, old *corev1.Pod) {
@@ -67,11 +63,14 @@ func validateResize(root rules.At, pod, old *corev1.Pod) {
 		}
 	}
 	list := func(at rules.At, wanted, was []corev1.Container) {
-		if !sameNames(wanted, was) {
-			at.Forbidden("containers may not be added, removed, renamed or reordered on resize")
+		if len(wanted) != len(was) {
+			at.Forbidden("containers may not be added or removed on resize")
 			return
 		}
 		for i := range wanted {
+			if wanted[i].Name != was[i].Name {
+				at.Index(i).Child("name").Forbidden("containers may not be renamed or reordered on resize")
+			}
 			resize(at.Index(i), &wanted[i].Resources, &was[i].Resources)
 		}
 	}

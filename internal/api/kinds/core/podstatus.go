@@ -39,10 +39,12 @@ func preparePodStatus(_ context.Context, pod, old *corev1.Pod) {
 }
 
 func validatePodStatus(root rules.At, pod, old *corev1.Pod) {
+	podspec.ValidateAnnotations(root, pod)
 	podspec.ValidateAnnotationUpdate(root, pod, old)
 	at, s := root.Child("status"), &pod.Status
 	rules.Each(at.Child("conditions"), s.Conditions, func(at rules.At, c *corev1.PodCondition) {
-		at.Child("type").Is(string(c.Type), rules.LabelKey)
+		// The capital letter is upstream's.
+		at.Child("Type").Is(string(c.Type), rules.LabelKey)
 		rules.NonNegative(at.Child("observedGeneration"), c.ObservedGeneration)
 	})
 	rules.NonNegative(at.Child("observedGeneration"), s.ObservedGeneration)
