@@ -1,0 +1,68 @@
+// Package authn says who a caller is: by client certificate, by service account
+// token, or on the word of the front proxy. It also issues the tokens.
+package authn
+
+import (
+	"crypto/x509"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apiserver/pkg/authentication/authenticator"
+	"k8s.io/apiserver/pkg/authentication/group"
+	"k8s.io/apiserver/pkg/authentication/request/anonymous"
+	"k8s.io/apiserver/pkg/authentication/request/bearertoken"
+	"k8s.io/apiserver/pkg/authentication/request/headerrequest"
+	"k8s.io/apiserver/pkg/authentication/request/union"
+	"k8s.io/apiserver/pkg/authentication/request/websocket"
+	x509request "k8s.io/apiserver/pkg/authentication/request/x509"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/yawl-dev/yawl/internal/api/authn/token"
+	"github.com/yawl-dev/yawl/internal/api/fresh"
+	"github.com/yawl-dev/yawl/internal/kube"
+	"github.com/yawl-dev/yawl/internal/pki"
+)
+
+// Audiences are those for which the API server accepts a token.
+func Audiences() authenticator.Audiences { return authenticator.Audiences{token.Issuer} }
+
+// An Authenticator knows the users of one cluster.
+type Authenticator struct {
+	keys     *pki.Keys
+	signer   *token.Signer
+	client   kubernetes.Interface
+	accounts kube.Cache[*corev1.ServiceAccount]
+	pods     kube.Cache[*corev1.Pod]
+	nodes    kube.Cache[*corev1.Node]
+}
+
+// New returns an Authenticator, which works before its caches are filled.
+func New(env *kube.Env, caches *fresh.Caches, keys *pki.Keys) *Authenticator {
+	return &Authenticator{
+		keys:     keys,
+		signer:   token.NewSigner(keys.ServiceAccount),
+		client:   env.Client,
+		accounts: fresh.Of[*corev1.ServiceAccount](caches).Cache,
+		pods:     kube.CacheOf[*corev1.Pod](env),
+		nodes:    kube.CacheOf[*corev1.Node](env),
+	}
+}
+
+// Requests authenticates requests. One without credentials is anonymous, and one with bad credentials is refused.
+func (a *Authenticator) Requests() authenticator.Request {
+	proxy := FrontProxy()
+	known := union.New(
+		headerrequest.NewDynamicVerifyOptionsSecure(x509request.StaticVerifierFn(signedBy(a.keys.FrontProxyCA)),
+			proxy.AllowedClientNames, proxy.UsernameHeaders, proxy.UIDHeaders, proxy.GroupHeaders, proxy.ExtraHeaderPrefixes),
+		x509request.New(signedBy(a.keys.CA), x509request.CommonNameUserConversion),
+		bearertoken.New(a),
+		websocket.NewProtocolAuthenticator(a),
+	)
+	return union.NewFailOnError(group.NewAuthenticatedGroupAdder(known), anonymous.NewAuthenticator(nil))
+}
+
+func signedBy(authority *pki.Authority) x509.VerifyOptions {
+	options := x509request.DefaultVerifyOptions()
+	options.Roots = x509.NewCertPool()
+	options.Roots.AddCert(authority.Certificate)
+	return options
+}

@@ -1,0 +1,145 @@
+// Package fresh holds the caches that the API server decides from, and keeps them
+// from lagging behind its own answers: a write to a cached kind is acknowledged
+// only once the cache has it. So a binding, a quota or a policy is in force for
+// the very next request to that server.
+package fresh
+
+import (
+	"context"
+	"reflect"
+	"strconv"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/yawl-dev/yawl/internal/kube"
+)
+
+// Patience bounds every wait for a change. A cache whose watch is broken must slow writes, and not stop them.
+const Patience = 2 * time.Second
+
+// Caches is a set of caches. All are declared with Of before Start.
+type Caches struct {
+	env    *kube.Env
+	kinds  map[reflect.Type]*progress
+	synced []cache.DoneChecker
+	filled chan struct{}
+}
+
+// A Cache is a kube.Cache that knows how far it has come.
+type Cache[T kube.Object] struct {
+	kube.Cache[T]
+	*progress
+}
+
+type progress struct {
+	mu      sync.Mutex
+	newest  uint64 // the highest resource version seen
+	changes uint64
+	changed chan struct{} // closed and replaced at each change
+}
+
+// New returns an empty set.
+func New(env *kube.Env) *Caches {
+	return &Caches{env: env, kinds: map[reflect.Type]*progress{}, filled: make(chan struct{})}
+}
+
+// Of adds the built-in kind T to the set, and returns its cache.
+func Of[T kube.Object](c *Caches) Cache[T] {
+	shared := kube.CacheOf[T](c.env)
+	if p, ok := c.kinds[reflect.TypeFor[T]()]; ok {
+		return Cache[T]{shared, p}
+	}
+	p := &progress{changed: make(chan struct{})}
+	registration, err := shared.Informer.AddEventHandler(kube.Handler(func(old, now T) {
+		var gone T
+		if now == gone {
+			now = old // which carries the version of its deletion
+		}
+		p.saw(version(now))
+	}))
+	if err != nil {
+		panic(err) // only an informer that has stopped refuses a handler
+	}
+	c.kinds[reflect.TypeFor[T]()] = p
+	c.synced = append(c.synced, registration.HasSyncedChecker())
+	return Cache[T]{shared, p}
+}
+
+// Start returns when all the caches are filled.
+func (c *Caches) Start(ctx context.Context) error {
+	c.env.StartInformers()
+	if !cache.WaitFor(ctx, "", c.synced...) {
+		return ctx.Err()
+	}
+	close(c.filled)
+	return nil
+}
+
+// Filled holds a request that arrives before Start has returned.
+func (c *Caches) Filled(ctx context.Context) error {
+	select {
+	case <-c.filled:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Wrote is called with each object that was stored or deleted, and returns when its cache, if it has one, shows that.
+func (c *Caches) Wrote(obj runtime.Object) {
+	p, ok := c.kinds[reflect.TypeOf(obj)]
+	if !ok {
+		return
+	}
+	written := version(obj.(metav1.Object))
+	p.Until(context.Background(), func() bool {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return p.newest >= written
+	})
+}
+
+// Until returns when done reports true, which is asked after each change, or when Patience runs out.
+func (p *progress) Until(ctx context.Context, done func() bool) {
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	for {
+		p.mu.Lock()
+		changed := p.changed
+		p.mu.Unlock()
+		if done() {
+			return
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Changes counts the changes so far. What was derived from the cache holds while it stays the same.
+func (p *progress) Changes() uint64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.changes
+}
+
+func (p *progress) saw(version uint64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.newest = max(p.newest, version)
+	p.changes++
+	close(p.changed)
+	p.changed = make(chan struct{})
+}
+
+// version is 0 for the object of a dry run, which no cache will see.
+func version(obj metav1.Object) uint64 {
+	v, _ := strconv.ParseUint(obj.GetResourceVersion(), 10, 64)
+	return v
+}
