@@ -1,0 +1,113 @@
+// Package admission changes and checks writes, with upstream's default plugins in upstream's order.
+package admission
+
+import (
+	"context"
+
+	"k8s.io/apiserver/pkg/admission"
+	"k8s.io/apiserver/pkg/util/webhook"
+
+	"github.com/yawl-dev/yawl/internal/api/authz"
+	"github.com/yawl-dev/yawl/internal/api/fresh"
+	"github.com/yawl-dev/yawl/internal/kube"
+)
+
+// Config is what admission needs of the server.
+type Config struct {
+	Env        *kube.Env
+	Caches     *fresh.Caches
+	Authorizer *authz.Authorizer
+	// Services finds an address for the Service that a webhook names.
+	Services webhook.ServiceResolver
+}
+
+// A Chain is the server's one admission plugin.
+type Chain struct {
+	caches               *fresh.Caches
+	mutating, validating []step
+	priority             priorities
+	close                context.CancelFunc
+}
+
+// New returns the chain, which holds writes until the caches are filled.
+func New(config Config) (*Chain, error) {
+	lifecycle, err := newLifecycle(config)
+	if err != nil {
+		return nil, err
+	}
+	life, end := context.WithCancel(context.Background())
+	var (
+		limits   = newLimitRanges(config)
+		accounts = newAccounts(config)
+		priority = newPriorities(config)
+		classes  = classes{config.Env.Client}
+		signers  = signers{config.Authorizer}
+	)
+	return &Chain{
+		caches:   config.Caches,
+		priority: priority,
+		close:    end,
+		mutating: []step{
+			lifecycle,
+			onCreate(limits.defaultPod),
+			onCreate(accounts.mount),
+			onCreate(taintNewNode),
+			onCreate(priority.resolve), onUpdate(keepPriority),
+			onWrite(tolerateLostNode),
+			onCreate(classes.defaultClaim),
+			onCreate(protectClaim), onCreate(protectVolume),
+			onCreate(classes.applyRuntime),
+			onCreate(classes.defaultIngress),
+			mutatingPolicies(life, config),
+			mutatingWebhooks(config),
+		},
+		validating: []step{
+			onCreate(limits.checkPod), onUpdate(limits.checkResize, "resize"), onWrite(limits.checkClaim),
+			onCreate(accounts.check),
+			restrictNodes(config.Env.Client),
+			podSecurity(config),
+			onWrite(priority.checkDefault), onDelete(keepSystemClasses),
+			onUpdate(classes.checkExpansion),
+			onCreate(classes.checkOverhead),
+			onCreate(refuseMasters), onUpdate(signers.checkApproval, "approval"), onUpdate(signers.checkSigning, "status"), onWrite(signers.checkBundle),
+			func(ctx context.Context, w write) error { return config.Authorizer.CheckEscalation(ctx, w) },
+			validatingPolicies(life, config),
+			validatingWebhooks(config),
+			// Last, so that nothing is charged for a write that another step refuses.
+			quotas(life, config),
+		},
+	}, nil
+}
+
+// Close ends the work that some steps do in the background.
+func (c *Chain) Close() { c.close() }
+
+// Handles implements admission.Interface.
+func (c *Chain) Handles(admission.Operation) bool { return true }
+
+// Admit runs the mutating steps, and once more if a webhook or policy changed the object after others had seen it.
+func (c *Chain) Admit(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
+	err := c.run(ctx, c.mutating, write{a, o})
+	if again := a.GetReinvocationContext(); err == nil && again.ShouldReinvoke() {
+		again.SetIsReinvoke()
+		return c.run(ctx, c.mutating, write{a, o})
+	}
+	return err
+}
+
+// Validate runs the validating steps.
+func (c *Chain) Validate(ctx context.Context, a admission.Attributes, o admission.ObjectInterfaces) error {
+	return c.run(ctx, c.validating, write{a, o})
+}
+
+func (c *Chain) run(ctx context.Context, steps []step, w write) error {
+	if err := c.caches.Filled(ctx); err != nil {
+		return err
+	}
+	for _, step := range steps {
+		if err := step(ctx, w); err != nil {
+			return w.refusal(err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,60 @@
+package admission
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apiserver/pkg/admission/plugin/resourcequota"
+	quotav1 "k8s.io/apiserver/pkg/quota/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/yawl-dev/yawl/internal/api/fresh"
+	"github.com/yawl-dev/yawl/internal/quota"
+)
+
+// quotaWorkers is how many namespaces are charged at once.
+const quotaWorkers = 5
+
+// quotas charges a write to the quotas of its namespace, or refuses it.
+func quotas(life context.Context, config Config) step {
+	cache := fresh.Of[*corev1.ResourceQuota](config.Caches)
+	evaluator := sync.OnceValue(func() resourcequota.Evaluator {
+		return resourcequota.NewQuotaEvaluator(ledger{life, config.Env.Client}, nil, quota.Registry(), nil, nil, quotaWorkers, life.Done())
+	})
+	return func(ctx context.Context, w write) error {
+		resource := w.GetResource().GroupResource()
+		limits := func(q *corev1.ResourceQuota) bool { return quota.Limited(q).Has(resource) }
+		if !slices.ContainsFunc(cache.In(w.GetNamespace()), limits) || !quota.Evaluator(resource, nil).Handles(w) {
+			return nil
+		}
+		// Only the limits in its status are enforced. Give the controller a moment to copy new ones there.
+		cache.Until(ctx, func() bool {
+			return !slices.ContainsFunc(cache.In(w.GetNamespace()), func(q *corev1.ResourceQuota) bool {
+				return !quotav1.Equals(q.Spec.Hard, q.Status.Hard)
+			})
+		})
+		return evaluator().Evaluate(w)
+	}
+}
+
+// ledger reads quotas past the cache, so that a charge that met a conflict is retried on the newest one.
+type ledger struct {
+	life   context.Context
+	client kubernetes.Interface
+}
+
+func (l ledger) GetQuotas(namespace string) ([]corev1.ResourceQuota, error) {
+	list, err := l.client.CoreV1().ResourceQuotas(namespace).List(l.life, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return list.Items, nil
+}
+
+func (l ledger) UpdateQuotaStatus(q *corev1.ResourceQuota) error {
+	_, err := l.client.CoreV1().ResourceQuotas(q.Namespace).UpdateStatus(l.life, q, metav1.UpdateOptions{})
+	return err
+}
