@@ -7,6 +7,7 @@ import (
 	"github.com/yawl-dev/yawl/internal/api/kinds"
 	"github.com/yawl-dev/yawl/internal/component"
 	"github.com/yawl-dev/yawl/internal/controller/autoscaler"
+	"github.com/yawl-dev/yawl/internal/controller/certificates"
 	"github.com/yawl-dev/yawl/internal/controller/clusterdns"
 	"github.com/yawl-dev/yawl/internal/controller/cronjob"
 	"github.com/yawl-dev/yawl/internal/controller/daemonset"
@@ -22,6 +23,7 @@ import (
 	"github.com/yawl-dev/yawl/internal/controller/nodehealth"
 	"github.com/yawl-dev/yawl/internal/controller/podcidr"
 	"github.com/yawl-dev/yawl/internal/controller/podexpiry"
+	"github.com/yawl-dev/yawl/internal/controller/quota"
 	"github.com/yawl-dev/yawl/internal/controller/replicaset"
 	"github.com/yawl-dev/yawl/internal/controller/roleaggregation"
 	"github.com/yawl-dev/yawl/internal/controller/rootca"
@@ -85,5 +87,7 @@ func All(config Config) []Controller {
 		{"serviceaccount", func(env *kube.Env) component.Runner { return serviceaccount.New(env, config.Keys) }},
 		{"rootca", func(env *kube.Env) component.Runner { return rootca.New(env, config.Keys.CA.Cert) }},
 		{"roleaggregation", roleaggregation.New},
+		{"quota", quota.New},
+		{"certificates", func(env *kube.Env) component.Runner { return certificates.New(env, config.Keys.CA) }},
 	}
 }
