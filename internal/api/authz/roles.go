@@ -122,7 +122,7 @@ func publicRoles() []*rbacv1.ClusterRole {
 			allow("get", core, "nodes/metrics")),
 		// A list of projects holds only those that the caller may get.
 		clusterRole("system:project-lister", allow("list watch", projectGroup, "projects")),
-		clusterRole("self-provisioner", allow("create list", projectGroup, "projectrequests")),
+		clusterRole("self-provisioner", allow("create", projectGroup, "projectrequests")),
 	}
 }
 
