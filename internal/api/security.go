@@ -1,17 +1,109 @@
 package api
 
 import (
-	"k8s.io/apiserver/pkg/authentication/group"
-	"k8s.io/apiserver/pkg/authentication/request/x509"
-	"k8s.io/apiserver/pkg/authentication/user"
-	"k8s.io/apiserver/pkg/authorization/authorizerfactory"
+	"context"
+	"math"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
+	"k8s.io/apiserver/pkg/registry/rest"
+
+	"github.com/yawl-dev/yawl/internal/api/admission"
+	"github.com/yawl-dev/yawl/internal/api/authn"
+	"github.com/yawl-dev/yawl/internal/api/authz"
+	"github.com/yawl-dev/yawl/internal/api/fresh"
+	"github.com/yawl-dev/yawl/internal/api/project"
+	"github.com/yawl-dev/yawl/internal/api/project/projectv1"
+	"github.com/yawl-dev/yawl/internal/api/registry"
+	"github.com/yawl-dev/yawl/internal/component"
 )
 
 // secure sets who may do what, and what is admitted.
 func (c *chain) secure() error {
-	verify := x509.DefaultVerifyOptions()
-	verify.Roots = c.Keys.CA.Pool()
-	c.generic.Authentication.Authenticator = group.NewAuthenticatedGroupAdder(x509.New(verify, x509.CommonNameUserConversion))
-	c.generic.Authorization.Authorizer = authorizerfactory.NewPrivilegedGroups(user.SystemPrivilegedGroup)
+	caches := fresh.New(c.Env)
+	identity := authn.New(c.Env, caches, c.Keys)
+	access := authz.New(c.Env, caches)
+	admit, err := admission.New(admission.Config{Env: c.Env, Caches: caches, Authorizer: access, Services: c.services, Connections: c.webhookAuth})
+	if err != nil {
+		return err
+	}
+	for resource := range c.registry.All() {
+		afterWrite(resource, caches.Wrote)
+	}
+
+	c.generic.Authentication.Authenticator = identity.Requests()
+	c.generic.Authentication.APIAudiences = authn.Audiences()
+	c.generic.Authentication.RequestHeaderConfig = authn.FrontProxy()
+	c.generic.Authorization.Authorizer = authorizer.AuthorizerFunc(access.Authorize)
+	c.generic.AdmissionControl = admit
+
+	for version, resources := range map[schema.GroupVersion]map[string]rest.Storage{
+		corev1.SchemeGroupVersion:           {"serviceaccounts/token": identity.TokenRequests()},
+		authenticationv1.SchemeGroupVersion: identity.Reviews(),
+		authorizationv1.SchemeGroupVersion:  access.Reviews(),
+		projectv1.Version:                   project.Resources(c.Env.Client, access),
+	} {
+		for path, storage := range resources {
+			c.registry.Add(version, path, storage)
+		}
+	}
+
+	namespaces := fresh.Of[*corev1.Namespace](caches)
+	c.addPart("access control", component.Func(func(ctx context.Context, status *component.Status) error {
+		defer admit.Close()
+		for path, document := range identity.Discovery() {
+			c.builtin.Handler.NonGoRestfulMux.Handle(path, document)
+		}
+		if err := caches.Start(ctx); err != nil {
+			return err
+		}
+		namespaces.Until(ctx, func() bool {
+			_, exists := namespaces.Get("", metav1.NamespaceSystem)
+			return exists
+		})
+		install(ctx, status, access.Install, admit.Install, identity.Publish)
+		<-ctx.Done()
+		return nil
+	}))
 	return nil
+}
+
+// install runs the steps side by side until all succeed. It is ready after the first round however
+// that went: a webhook may be what refuses a step, and its owner needs the server in order to mend it.
+func install(ctx context.Context, status *component.Status, steps ...func(context.Context) error) {
+	again := wait.Backoff{Duration: 10 * time.Millisecond, Factor: 2, Steps: math.MaxInt, Cap: time.Minute}.DelayFunc()
+	_ = again.Until(ctx, true, true, func(ctx context.Context) (bool, error) { // fails only when ctx ends
+		var round errgroup.Group
+		for _, step := range steps {
+			round.Go(func() error { return step(ctx) })
+		}
+		err := round.Wait()
+		status.Ready()
+		status.Waiting(err)
+		return err == nil, nil
+	})
+}
+
+// afterWrite calls wrote with each object that the resource stores or deletes, before the client is answered.
+func afterWrite(resource *registry.Resource, wrote func(runtime.Object)) {
+	resource.AfterCreate = then(resource.AfterCreate, wrote)
+	resource.AfterUpdate = then(resource.AfterUpdate, wrote)
+	resource.AfterDelete = then(resource.AfterDelete, wrote)
+}
+
+func then[Options any](first func(runtime.Object, Options), second func(runtime.Object)) func(runtime.Object, Options) {
+	return func(obj runtime.Object, options Options) {
+		if first != nil {
+			first(obj, options)
+		}
+		second(obj)
+	}
 }

@@ -19,6 +19,8 @@ type Config struct {
 	Authorizer *authz.Authorizer
 	// Services finds an address for the Service that a webhook names.
 	Services webhook.ServiceResolver
+	// Connections sets up the client of a webhook.
+	Connections webhook.AuthenticationInfoResolverWrapper
 }
 
 // A Chain is the server's one admission plugin.

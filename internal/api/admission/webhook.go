@@ -48,6 +48,7 @@ func webhooks[T kube.Object](config Config, newPlugin func() (*generic.Webhook, 
 		plugin.SetExternalKubeInformerFactory(config.Env.Informers)
 		plugin.SetUnconditionalAuthorizer(config.Authorizer)
 		plugin.SetServiceResolver(config.Services)
+		plugin.SetAuthenticationInfoResolverWrapper(config.Connections)
 		err = plugin.ValidateInitialization()
 		plugin.SetReadyFunc(nil) // it would poll for caches that are filled already
 		return plugin, err

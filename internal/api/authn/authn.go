@@ -62,7 +62,6 @@ func (a *Authenticator) Requests() authenticator.Request {
 
 func signedBy(authority *pki.Authority) x509.VerifyOptions {
 	options := x509request.DefaultVerifyOptions()
-	options.Roots = x509.NewCertPool()
-	options.Roots.AddCert(authority.Certificate)
+	options.Roots = authority.Pool()
 	return options
 }

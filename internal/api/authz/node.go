@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/yawl-dev/yawl/internal/kube"
+	"github.com/yawl-dev/yawl/internal/network/policy"
 )
 
 // volumeNodeLabel marks a volume as one that a node provisions from its own disk.
@@ -88,6 +89,8 @@ func (n nodeAccess) authorize(ctx context.Context, node string, request authoriz
 		})
 		reason = "can only list/watch volumes with the " + volumeNodeLabel + " label selector"
 	case name == "":
+	case is(read, core, "configmaps") && request.GetNamespace() == metav1.NamespaceSystem && name == policy.ConfigMapName:
+		allowed = true
 	case is("get", core, "persistentvolumes"), is("patch update", core, "persistentvolumes/status"):
 		allowed, err = n.hasVolume(ctx, node, name, request.IsReadOnly())
 		reason = unrelated
