@@ -64,6 +64,7 @@ func peopleRoles() []*rbacv1.ClusterRole {
 		allow(read, "discovery.k8s.io", "endpointslices"),
 		allow(read, "extensions", `daemonsets daemonsets/status deployments deployments/scale deployments/status ingresses ingresses/status
 			networkpolicies replicasets replicasets/scale replicasets/status replicationcontrollers/scale`),
+		allow(read, "metrics.k8s.io", "nodes pods"),
 		allow(read, "networking.k8s.io", "ingresses ingresses/status networkpolicies"),
 		allow(read, "policy", "poddisruptionbudgets poddisruptionbudgets/status"),
 		allow(read, "resource.k8s.io", "resourceclaims resourceclaims/status resourceclaimtemplates"),
