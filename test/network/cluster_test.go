@@ -35,7 +35,7 @@ type cluster struct {
 
 func newCluster(t *testing.T) *cluster {
 	// The nodes here send no heartbeats.
-	api, _ := yawltest.Start(t, yawltest.WithNodes(0)) //NH
+	api, _ := yawltest.Start(t, yawltest.WithNodes(0), yawltest.WithoutControllers("nodehealth"))
 	return &cluster{api, t, place{t, "outside", sandbox.Gateway, sandbox.AddHost(t, "outside", sandbox.Gateway).Do}}
 }
 

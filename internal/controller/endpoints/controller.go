@@ -3,9 +3,11 @@
 package endpoints
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -28,6 +30,9 @@ type controller struct {
 	// Pods are filed under each of their labels, and a Service under one that its pods must have.
 	podsBy     kube.Index[*corev1.Pod]
 	servicesBy kube.Index[*corev1.Service]
+	// deleted has the keys of Services that have just gone. Their Endpoints go too,
+	// even if written by hand, while Endpoints that are ahead of their Service stay.
+	deleted sync.Map
 }
 
 // New returns the controller.
@@ -60,7 +65,12 @@ func New(env *kube.Env) component.Runner {
 			}
 		}
 	}
-	reconcile.For(loop, c.services)
+	reconcile.OnChange(loop, c.services, func(old, now *corev1.Service) {
+		if now == nil {
+			c.deleted.Store(kube.KeyOf(old), true)
+		}
+		loop.Add(kube.KeyOf(cmp.Or(now, old)))
+	})
 	reconcile.For(loop, c.endpoints.Cache)
 	reconcile.Watch(loop, c.slices.Cache, func(s *discoveryv1.EndpointSlice) []kube.Key { return []kube.Key{kube.ServiceOf(s)} })
 	reconcile.OnChange(loop, c.pods, func(old, now *corev1.Pod) {
@@ -107,6 +117,7 @@ func zone(node *corev1.Node) string {
 }
 
 func (c *controller) reconcile(ctx context.Context, key kube.Key) error {
+	_, deleted := c.deleted.LoadAndDelete(key)
 	service, exists := c.services.Get(key.Namespace, key.Name)
 	legacy, _ := c.endpoints.Get(key.Namespace, key.Name)
 	var fromPods, mirrored []group
@@ -128,8 +139,10 @@ func (c *controller) reconcile(ctx context.Context, key kube.Key) error {
 	switch {
 	case wantLegacy != nil:
 		err = errors.Join(err, c.writeLegacy(ctx, legacy, wantLegacy))
-	case !exists && legacy != nil && legacy.Labels[legacyManagerLabel] == legacyManager:
-		err = errors.Join(err, c.endpoints.Delete(ctx, legacy))
+	case !exists && legacy != nil && (deleted || legacy.Labels[legacyManagerLabel] == legacyManager):
+		if err = errors.Join(err, c.endpoints.Delete(ctx, legacy)); err != nil {
+			c.deleted.Store(key, true)
+		}
 	}
 	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return nil
