@@ -7,8 +7,5 @@ func (a *app) nodeCommands() []*cobra.Command {
 	return []*cobra.Command{
 		// The node's images
 		a.imageCommand(),
-
-		// Helpers that the node starts
-		supervisorCommand(),
 	}
 }

@@ -218,7 +218,7 @@ func (c *Client) spawn() error {
 
 	// /proc/self/exe is this very program, even if its file has been replaced.
 	cmd := &exec.Cmd{
-		Path: "/proc/self/exe", Args: []string{"yawl", "supervisor", c.dir}, Dir: "/",
+		Path: "/proc/self/exe", Args: []string{programName, c.dir}, Dir: "/",
 		Stderr: log, ExtraFiles: []*os.File{socket},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}

@@ -29,9 +29,26 @@ type server struct {
 	processes map[string]*process
 }
 
-// Main is the supervisor of the bundles in dir. Only a Client can start it,
-// and it runs until one tells it to quit.
-func Main(dir string) error {
+// programName is the argv[0] under which a Client runs this program again, to be the supervisor.
+const programName = "yawl-supervisor"
+
+// A supervisor takes over its process before main, and before the packages of
+// the Kubernetes API have filled its heap: Go initializes this one early, since
+// it imports next to nothing. Keep it so.
+func init() {
+	if len(os.Args) != 2 || os.Args[0] != programName {
+		return
+	}
+	if err := supervise(os.Args[1]); err != nil {
+		slog.Error("the supervisor cannot go on", "error", err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// supervise looks after the bundles in dir, until a client tells it to quit.
+func supervise(dir string) error {
+	_ = os.WriteFile("/proc/self/comm", []byte(programName), 0) // or else `top` calls it "exe"
 	inherited := os.NewFile(listenerFD, socketName)
 	listener, err := net.FileListener(inherited)
 	if err != nil {
