@@ -1,5 +1,51 @@
 export CGO_ENABLED := 0
+export PATH := $(PATH):$(CURDIR)/bin
 
-.PHONY: build
+RUNC_VERSION := v1.5.3
+LINUX := $(filter Linux,$(shell uname -s))
+ROOT := $(filter 0,$(shell id -u))
+# runc is built only for a machine that has no runtime.
+RUNTIME := $(if $(LINUX),$(if $(shell command -v crun || command -v runc),,bin/runc))
+SUDO := $(if $(ROOT),,sudo env PATH="$(PATH)")
+# Most tests wait on probes and grace periods, so more of them run at once than there are cores.
+GO_TEST := go test -count=1 -timeout=45m -p=2 -parallel=4
+
+.PHONY: build etcd demo test test-crash lint bench generate clean
+
 build:
 	go build -ldflags='-s -w' -o bin/yawl ./cmd/yawl
+
+demo: build $(RUNTIME)
+	go build -ldflags='-s -w' -o bin/ ./examples/hello ./examples/demo
+	$(SUDO) bin/demo
+
+test: build $(RUNTIME)
+	$(GO_TEST) ./...
+	cd examples/operator && $(GO_TEST) ./...
+	@$(if $(ROOT),,echo 'The tests that need root were skipped. To run them: sudo env PATH="$$PATH" make test')
+
+test-crash: build $(RUNTIME)
+	$(GO_TEST) -v ./test/cluster -run TestKillAtRandom -rounds 200
+
+lint:
+	go vet ./...
+	golangci-lint run
+	cd examples/operator && go vet ./... && golangci-lint run
+
+bench: build $(RUNTIME)
+	go build -ldflags='-s -w' -o bin/ ./bench
+	$(SUDO) bin/bench $(BENCH_FLAGS)
+
+generate:
+	go generate ./...
+
+clean:
+	rm -rf bin dist
+
+etcd:
+	go build -ldflags='-s -w' -o bin/etcd go.etcd.io/etcd/server/v3
+
+bin/runc:
+	@pkg-config --exists libseccomp 2>/dev/null && tags=seccomp || echo \
+		'Building runc without seccomp, so pods with a seccompProfile will be refused. For it, install crun, or else pkg-config and libseccomp-dev and remove bin/runc.'; \
+	CGO_ENABLED=1 GOBIN=$(CURDIR)/bin go install -tags "$$tags" github.com/opencontainers/runc@$(RUNC_VERSION)

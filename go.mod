@@ -184,4 +184,7 @@ require (
 	sigs.k8s.io/yaml v1.6.0 // indirect
 )
 
-tool k8s.io/kube-openapi/cmd/openapi-gen
+tool (
+	go.etcd.io/etcd/server/v3
+	k8s.io/kube-openapi/cmd/openapi-gen
+)

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	crdserver "k8s.io/apiextensions-apiserver/pkg/apiserver"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apiserver/pkg/admission"
 	serverstorage "k8s.io/apiserver/pkg/server/storage"
 
@@ -33,7 +34,7 @@ func (c *chain) newCRDServer() (err error) {
 	c.crds, err = (&crdserver.Config{
 		GenericConfig: config,
 		ExtraConfig: crdserver.ExtraConfig{
-			CRDRESTOptionsGetter: c.Store.Objects(nil, nil),
+			CRDRESTOptionsGetter: c.Store.Objects(unstructured.UnstructuredJSONScheme, nil),
 			MasterCount:          1,
 			ServiceResolver:      c.services,
 			AuthResolverWrapper:  c.webhookAuth,

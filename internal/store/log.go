@@ -16,6 +16,9 @@ func etcdLogger(log *slog.Logger) *zap.Logger {
 	return zap.New(etcdLog{zapcore.ErrorLevel, log})
 }
 
+// tooEarly is logged when a new etcd looks for its own first commit before that is out. It looks again later.
+const tooEarly = "failed to update storage version"
+
 type etcdLog struct {
 	zapcore.LevelEnabler
 	log *slog.Logger
@@ -25,7 +28,7 @@ func (l etcdLog) With([]zapcore.Field) zapcore.Core { return l }
 func (l etcdLog) Sync() error                       { return nil }
 
 func (l etcdLog) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
-	if l.Enabled(entry.Level) {
+	if l.Enabled(entry.Level) && entry.Message != tooEarly {
 		return checked.AddCore(entry, l)
 	}
 	return checked

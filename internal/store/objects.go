@@ -32,7 +32,6 @@ const (
 var events = schema.GroupResource{Resource: "events"}
 
 // Objects stores the resources of an API server, encoded by codec as version.
-// The CRD server brings a codec of its own for each resource, and passes nil for both.
 func (s *Store) Objects(codec runtime.Codec, version runtime.GroupVersioner) generic.RESTOptionsGetter {
 	return objects{s, storagebackend.Config{Codec: codec, EncodeVersioner: version}}
 }

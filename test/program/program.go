@@ -1,4 +1,5 @@
-// Package program gives tests the real yawl binary.
+// Package program gives tests real programs, which the Makefile builds.
+// Call its functions before entering a sandbox, where nothing can be built.
 package program
 
 import (
@@ -11,20 +12,28 @@ import (
 	"testing"
 )
 
-// variable names a program that is built already. It also carries the path into a sandbox, where nothing can be built.
-const variable = "YAWL_TEST_PROGRAM"
+// Path returns bin/yawl, brought up to date, or the program in $YAWL_TEST_PROGRAM.
+func Path(t testing.TB) string { return must(t, yawl) }
 
-// Path returns bin/yawl, brought up to date by `make build`. Call it before entering a sandbox.
-func Path(t testing.TB) string {
+// Etcd returns bin/etcd, built from the module that yawl embeds, or the program in $YAWL_TEST_ETCD.
+func Etcd(t testing.TB) string { return must(t, etcd) }
+
+var (
+	yawl = sync.OnceValues(func() (string, error) { return build("YAWL_TEST_PROGRAM", "build", "yawl") })
+	etcd = sync.OnceValues(func() (string, error) { return build("YAWL_TEST_ETCD", "etcd", "etcd") })
+)
+
+func must(t testing.TB, program func() (string, error)) string {
 	t.Helper()
-	path, err := build()
+	path, err := program()
 	if err != nil {
 		t.Fatal(err)
 	}
 	return path
 }
 
-var build = sync.OnceValues(func() (string, error) {
+// build leaves the path in variable, which carries it into a sandbox.
+func build(variable, target, name string) (string, error) {
 	if path := os.Getenv(variable); path != "" {
 		return path, nil
 	}
@@ -33,9 +42,9 @@ var build = sync.OnceValues(func() (string, error) {
 		return "", fmt.Errorf("finding the module: %w", err)
 	}
 	root := strings.TrimSpace(string(module))
-	if out, err := exec.Command("make", "-C", root, "build").CombinedOutput(); err != nil {
-		return "", fmt.Errorf("make build: %w\n%s", err, out)
+	if out, err := exec.Command("make", "-C", root, target).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("make %s: %w\n%s", target, err, out)
 	}
-	path := filepath.Join(root, "bin", "yawl")
+	path := filepath.Join(root, "bin", name)
 	return path, os.Setenv(variable, path)
-})
+}
