@@ -38,6 +38,7 @@ var commands = map[string]func(ts *testscript.TestScript, negated bool, args []s
 	},
 	"crash":      crash,
 	"eventually": eventually,
+	"push":       push,
 	// capture NAME puts the last standard output, trimmed, in $NAME.
 	"capture": func(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Setenv(args[0], strings.TrimSpace(ts.ReadFile("stdout")))
