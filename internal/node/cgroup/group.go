@@ -52,8 +52,22 @@ func (g Group) Create(limits Limits) error {
 	return errors.Join(
 		write(cpu, "cpu.shares", strconv.FormatInt(limits.shares(), 10)),
 		write(cpu, "cpu.cfs_quota_us", format(limits.quota(), "-1")),
-		write(memory, "memory.limit_in_bytes", format(limits.Memory, "-1")),
+		limitMemory(memory, format(limits.Memory, "-1")),
 	)
+}
+
+// limitMemory sets v1's limit. Where a runtime has limited memory and swap
+// together, that limit moves along, and may at no time be the lower of the two.
+func limitMemory(dir, limit string) error {
+	const memory, withSwap = "memory.limit_in_bytes", "memory.memsw.limit_in_bytes"
+	if both, ok := number(dir, withSwap); !ok || both > 1<<62 {
+		return write(dir, memory, limit)
+	}
+	if err := write(dir, withSwap, "-1"); err != nil {
+		return err
+	}
+	err := write(dir, memory, limit)
+	return errors.Join(err, write(dir, withSwap, strings.Join(words(dir, memory), "")))
 }
 
 func (g Group) mkdir() error {
