@@ -10,7 +10,7 @@ SUDO := $(if $(ROOT),,sudo env PATH="$(PATH)")
 # Most tests wait on probes and grace periods, so more of them run at once than there are cores.
 GO_TEST := go test -count=1 -timeout=45m -p=2 -parallel=4
 
-.PHONY: build etcd demo test test-crash lint bench generate clean
+.PHONY: build etcd demo test test-crash test-cgroupv2 lint bench generate clean
 
 build:
 	go build -ldflags='-s -w' -o bin/yawl ./cmd/yawl
@@ -26,6 +26,9 @@ test: build $(RUNTIME)
 
 test-crash: build $(RUNTIME)
 	$(GO_TEST) -v ./test/cluster -run TestKillAtRandom -rounds 200
+
+test-cgroupv2: build $(RUNTIME)
+	test/cgroupv2/run
 
 lint:
 	go vet ./...
