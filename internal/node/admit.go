@@ -5,11 +5,10 @@ package node
 import (
 	"context"
 	"fmt"
-	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -19,6 +18,9 @@ import (
 	"github.com/yawl-dev/yawl/internal/node/runtime"
 	"github.com/yawl-dev/yawl/internal/placement"
 )
+
+// rejected begins the status message of a pod that the node does not take.
+const rejected = "Pod was rejected: "
 
 // accept gives a worker to a pod that the node has no record of, if only to say that it is rejected.
 func (r *roster) accept(ctx context.Context, pod *corev1.Pod) error {
@@ -49,14 +51,13 @@ func (r *roster) reject(state *lifecycle.State, reason, message string) {
 	if reason == "" {
 		return
 	}
-	r.events.Event(state.Pod, corev1.EventTypeWarning, reason, message)
+	r.events.Event(state.Pod, corev1.EventTypeWarning, reason, strings.TrimPrefix(message, rejected))
 	state.Ending = &lifecycle.Ending{Rejected: true, Reason: reason, Message: message}
 	state.Released()
 }
 
 // objection tells why the node cannot take a pod, if it cannot.
 func (r *roster) objection(pod *corev1.Pod, node *corev1.Node) (reason, message string) {
-	const rejected = "Pod was rejected: "
 	if message := eviction.Refuse(pod, r.presence.Pressure()); message != "" {
 		return eviction.Reason, rejected + message
 	}
@@ -133,11 +134,7 @@ func (r *roster) refuseResize(pod *corev1.Pod) *lifecycle.Obstacle {
 	return nil
 }
 
-func sameResources(a, b *corev1.Pod) bool {
-	same := func(a, b corev1.Container) bool { return equality.Semantic.DeepEqual(a.Resources, b.Resources) }
-	return slices.EqualFunc(a.Spec.InitContainers, b.Spec.InitContainers, same) && slices.EqualFunc(a.Spec.Containers, b.Spec.Containers, same) &&
-		equality.Semantic.DeepEqual(a.Spec.Resources, b.Spec.Resources)
-}
+func sameResources(a, b *corev1.Pod) bool { return lifecycle.SizeOf(a).Equal(lifecycle.SizeOf(b)) }
 
 // withResourcesOf returns pod as it would be with the resources of another version of it.
 func withResourcesOf(other, pod *corev1.Pod) *corev1.Pod {

@@ -137,11 +137,6 @@ func (l *launch) create(ctx context.Context) (*lifecycle.Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	if l.attempt > 0 { // The pod may have been resized while no container ran.
-		if err := l.aroundContainerLimits(l.worker.pod(), func() error { return nil }); err != nil {
-			return nil, err
-		}
-	}
 	c.Image, c.Resources = img.Config, l.cgroups.Resources(l.limits(l.pod, l.spec))
 	if c.Layers, err = l.images.Hold(c.ID, img); err != nil {
 		return nil, err

@@ -122,7 +122,8 @@ func (a *agent) Run(ctx context.Context, status *component.Status) error {
 		return err
 	}
 
-	life, stop := context.WithCancel(ctx)
+	// The workers stop after the roster, which would give them more to do.
+	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	a.life = life
 	defer a.work.Wait()
 	defer stop()

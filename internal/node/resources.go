@@ -3,6 +3,7 @@
 package node
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -66,32 +67,23 @@ func (a *agent) oomScore(pod *corev1.Pod, spec lifecycle.Spec) int {
 	return min(max(1000-int(1000*min(share, 1)), 3), 999)
 }
 
-// resize brings the cgroups in line with the pod.
+// resize brings the cgroups in line with the pod. The caller holds the lock.
 func (w *worker) resize() error {
 	pod := w.state.Pod
-	err := w.aroundContainerLimits(pod, func() (err error) {
-		for spec := range lifecycle.Specs(pod) {
-			if run := w.state.Containers[spec.Name].Current; run.Resizable(spec) {
-				err = errors.Join(err, resizeGroup(w.cgroup.Child(run.ID), w.limits(pod, spec), fmt.Sprintf("container %q", spec.Name)))
-			}
+	limits := w.cgroups.PodLimits(pod)
+	// v1 allows no child more than its parent, so the pod has no limits while its containers' change.
+	err := w.cgroup.Create(cgroup.Limits{RequestMilliCPU: limits.RequestMilliCPU})
+	for spec := range lifecycle.Specs(pod) {
+		if run := w.state.Containers[spec.Name].Current; run.Resizable(spec) {
+			err = errors.Join(err, resizeGroup(w.cgroup.Child(run.ID), w.limits(pod, spec), fmt.Sprintf("container %q", spec.Name)))
 		}
-		return err
-	})
-	if err != nil {
+	}
+	if err = cmp.Or(err, resizeGroup(w.cgroup, limits, "pod")); err != nil {
 		w.events.Event(pod, corev1.EventTypeWarning, "ResizeError", "Pod resize error: "+err.Error())
 	} else {
 		w.events.Event(pod, corev1.EventTypeNormal, "ResizeCompleted", "Pod resize completed")
 	}
 	return err
-}
-
-// aroundContainerLimits lifts the pod's limits while its containers' change, since v1 allows no child more than its parent.
-func (w *worker) aroundContainerLimits(pod *corev1.Pod, change func() error) error {
-	limits := w.cgroups.PodLimits(pod)
-	if err := w.cgroup.Create(cgroup.Limits{RequestMilliCPU: limits.RequestMilliCPU}); err != nil {
-		return err
-	}
-	return errors.Join(change(), resizeGroup(w.cgroup, limits, "pod"))
 }
 
 // resizeGroup does not lower a memory limit so far that the kernel would kill for it.

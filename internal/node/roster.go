@@ -73,6 +73,8 @@ func (r *roster) Run(ctx context.Context, status *component.Status) error {
 	defer folder.Close()
 	var work sync.WaitGroup
 	defer work.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	r.setStatics(folder.Read())
 	work.Go(func() { folder.Follow(ctx, r.setStatics) })
 	work.Go(func() { r.pods.Informer.RunWithContext(ctx) })

@@ -47,7 +47,7 @@ func (w *worker) prepare(ctx context.Context, pod *corev1.Pod) {
 			}
 			return
 		}
-		w.state.Prepared(ip)
+		w.state.Prepared(ip, lifecycle.SizeOf(pod))
 		w.react(pod, w.state.Pod)
 	})
 }

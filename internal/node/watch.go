@@ -151,20 +151,20 @@ func (w *worker) clearAway(id string) {
 	}
 }
 
-// stopMessages follow a container's name in its Killing event.
+// stopMessages are the kubelet's words for the Killing event.
 var stopMessages = map[lifecycle.Cause]string{
-	lifecycle.PodEnding:       "Stopping container %s",
-	lifecycle.LivenessFailed:  "Container %s failed liveness probe, will be restarted",
-	lifecycle.StartupFailed:   "Container %s failed startup probe, will be restarted",
-	lifecycle.PostStartFailed: "Container %s failed postStart hook",
-	lifecycle.ImageChanged:    "Container %s definition changed, will be restarted",
-	lifecycle.Resized:         "Container %s resize requires restart",
+	lifecycle.PodEnding:       "Stopping container NAME",
+	lifecycle.LivenessFailed:  "Container NAME failed liveness probe, will be restarted",
+	lifecycle.StartupFailed:   "Container NAME failed startup probe, will be restarted",
+	lifecycle.PostStartFailed: "FailedPostStartHook",
+	lifecycle.ImageChanged:    "Container NAME definition changed, will be restarted",
+	lifecycle.Resized:         "Container NAME resize requires restart",
 }
 
 // stop begins the end of a container. The caller holds the lock.
 func (w *worker) stop(spec lifecycle.Spec, cause lifecycle.Cause) {
 	ref, watched := containerRef(w.state.Pod, spec), w.watched[spec.Name]
-	w.events.Event(ref, corev1.EventTypeNormal, "Killing", fmt.Sprintf(stopMessages[cause], spec.Name))
+	w.events.Event(ref, corev1.EventTypeNormal, "Killing", strings.Replace(stopMessages[cause], "NAME", spec.Name, 1))
 	watched.stopJudging()
 	if hook := spec.PreStop(); hook != nil {
 		w.tasks.Go(func() {

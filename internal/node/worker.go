@@ -164,6 +164,8 @@ func (w *worker) start() {
 	defer w.mu.Unlock()
 	if !w.started {
 		w.started = true
+		// A static pod whose file came back while it was ending starts afresh once it has gone.
+		w.dismissed = w.dismissed || w.static && w.state.Ending != nil && w.state.Ending.Deleted
 		w.work.Go(w.run)
 	}
 }

@@ -73,17 +73,18 @@ func (s *State) void(roles ...Role) {
 	}
 }
 
-// Prepared reports a sandbox that is ready for containers. ip is empty on the host's network.
-func (s *State) Prepared(ip string) {
-	if !s.Sandbox.Up {
-		s.Sandbox.Resources = s.Pod.Spec.Resources
+// Prepared reports a sandbox that is ready for containers, and that was made for
+// size unless it was adopted. ip is empty on the host's network.
+func (s *State) Prepared(ip string, size Size) {
+	if s.Sandbox.Up {
+		size = s.Sandbox.Size
 	}
-	s.Sandbox = Sandbox{Up: true, IP: ip, Resources: s.Sandbox.Resources, Prepared: true}
+	s.Sandbox = Sandbox{Up: true, IP: ip, Size: size, Prepared: true}
 }
 
 // Released reports a sandbox that has been taken down.
 func (s *State) Released() {
-	s.Sandbox = Sandbox{IP: s.Sandbox.IP, Resources: s.Sandbox.Resources, Released: true}
+	s.Sandbox = Sandbox{IP: s.Sandbox.IP, Size: s.Sandbox.Size, Released: true}
 }
 
 // SandboxFailed reports that Prepare or Release did not succeed.
@@ -198,7 +199,7 @@ func (s *State) Resized(err error, now time.Time) {
 		s.ResizeFailed = s.ResizeFailed.again("Error", err.Error(), firstRetry, now)
 		return
 	}
-	s.ResizeFailed, s.Sandbox.Resources = nil, s.Pod.Spec.Resources
+	s.ResizeFailed, s.Sandbox.Size = nil, SizeOf(s.Pod)
 	for spec := range Specs(s.Pod) {
 		if run := s.Containers[spec.Name].Current; run.Resizable(spec) {
 			run.Resources = spec.Resources

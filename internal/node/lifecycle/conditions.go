@@ -12,6 +12,11 @@ import (
 	"github.com/yawl-dev/yawl/internal/kube"
 )
 
+// conditionOrder is the kubelet's, on which scripts rely. Other conditions come first.
+var conditionOrder = []corev1.PodConditionType{
+	corev1.PodReadyToStartContainers, corev1.PodInitialized, corev1.PodReady, corev1.ContainersReady, corev1.PodScheduled,
+}
+
 // A verdict is a condition without its type and times.
 type verdict struct {
 	holds           bool
@@ -51,6 +56,9 @@ func (s *State) setConditions(status *corev1.PodStatus, now time.Time) {
 	if s.Ending != nil && s.Ending.Disrupted {
 		set(corev1.DisruptionTarget, verdict{true, corev1.PodReasonTerminationByKubelet, s.Ending.Message})
 	}
+	slices.SortStableFunc(status.Conditions, func(a, b corev1.PodCondition) int {
+		return slices.Index(conditionOrder, a.Type) - slices.Index(conditionOrder, b.Type)
+	})
 }
 
 func (s *State) initialized(status *corev1.PodStatus) verdict {

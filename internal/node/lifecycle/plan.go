@@ -106,6 +106,7 @@ func grace(seconds ...*int64) time.Duration {
 func (p *planner) ending() (Ending, bool) {
 	pod := p.Pod
 	ending := Ending{Deadline: p.now.Add(grace(pod.DeletionGracePeriodSeconds, pod.Spec.TerminationGracePeriodSeconds))}
+	ending.Deleted = pod.DeletionTimestamp != nil
 	switch limit := pod.Spec.ActiveDeadlineSeconds; {
 	case p.Ending != nil:
 		sooner := *p.Ending
@@ -200,7 +201,7 @@ func (p *planner) keepRunning() {
 		if p.reached(p.Sandbox.Obstacle.retryAt()) {
 			p.do(Prepare, "")
 		}
-	case len(p.actions) == 0 && p.resizable() && p.reached(p.ResizeFailed.retryAt()):
+	case p.resizable() && p.reached(p.ResizeFailed.retryAt()):
 		p.do(Resize, "")
 	case !startingOver:
 		p.startNext()
@@ -276,19 +277,23 @@ func outdated(spec Spec, run *Run) Cause {
 	return ""
 }
 
-// resizable reports whether cgroups are to be changed in place.
+// resizable reports whether cgroups are to be changed now. The pod's must hold
+// its containers', so those that take their new size from a restart go first.
 func (s *State) resizable() bool {
+	changed := !s.Sandbox.Size.Equal(SizeOf(s.Pod))
 	for spec := range Specs(s.Pod) {
-		if s.Containers[spec.Name].Current.Resizable(spec) {
-			return true
+		c := s.Containers[spec.Name]
+		if c.Starting || c.Current.Running() && outdated(spec, c.Current) != "" {
+			return false
 		}
+		changed = changed || c.Current.Resizable(spec)
 	}
-	return !equality.Semantic.DeepEqual(s.Sandbox.Resources, s.Pod.Spec.Resources)
+	return changed
 }
 
 // Resizable reports whether a run is to get the resources of spec without a restart.
 func (r *Run) Resizable(spec Spec) bool {
-	return r.Running() && r.Condemned == "" && outdated(spec, r) == "" && !equality.Semantic.DeepEqual(r.Resources, spec.Resources)
+	return r.Running() && outdated(spec, r) == "" && !equality.Semantic.DeepEqual(r.Resources, spec.Resources)
 }
 
 // PostStart returns the container's hook of that name, or nil.

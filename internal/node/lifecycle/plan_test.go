@@ -110,7 +110,7 @@ func TestLives(t *testing.T) {
 				}
 			})
 		},
-		want:  `0s prepare; 0s start a; 0s start b; 10s stop b Resized; 10s signal b; 10s resize; 10s b exits 0; 10s start b`,
+		want:  `0s prepare; 0s start a; 0s start b; 10s stop b Resized; 10s signal b; 10s b exits 0; 10s resize; 10s start b`,
 		phase: corev1.PodRunning,
 	}, {
 		name: "rules restart one container, or all",

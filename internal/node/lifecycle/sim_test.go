@@ -112,7 +112,7 @@ func (s *sim) carryOut(a Action) {
 	s.note(strings.TrimSpace(fmt.Sprint(a.Verb, " ", name)), a.Cause)
 	switch a.Verb {
 	case Prepare:
-		s.after(0, func() { s.Prepared("10.0.0.2") })
+		s.after(0, func() { s.Prepared("10.0.0.2", SizeOf(s.Pod)) })
 	case Release:
 		s.after(0, s.Released)
 	case Resize:

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/yawl-dev/yawl/internal/kube"
 )
@@ -37,8 +38,8 @@ type Sandbox struct {
 	Up bool `json:",omitempty"`
 	// IP is the pod's own address. It stays after the pod has given it back.
 	IP string `json:",omitempty"`
-	// Resources are the pod-level resources that are in force.
-	Resources *corev1.ResourceRequirements `json:",omitempty"`
+	// Size is what the pod's cgroup was last given room for.
+	Size Size
 	// Released says that the pod holds nothing but its logs.
 	Released bool `json:",omitempty"`
 
@@ -47,6 +48,26 @@ type Sandbox struct {
 	Busy     bool      `json:"-"`
 	Obstacle *Obstacle `json:"-"`
 }
+
+// Size is all of a pod that a resize can change.
+type Size struct {
+	Pod        *corev1.ResourceRequirements `json:",omitempty"`
+	Containers []corev1.ResourceRequirements
+}
+
+// SizeOf returns the resources of pod.
+func SizeOf(pod *corev1.Pod) Size {
+	size := Size{Pod: pod.Spec.Resources}
+	for spec := range Specs(pod) {
+		if spec.Role != Ephemeral {
+			size.Containers = append(size.Containers, spec.Resources)
+		}
+	}
+	return size
+}
+
+// Equal reports whether the amounts are the same, however they are spelled.
+func (s Size) Equal(other Size) bool { return equality.Semantic.DeepEqual(s, other) }
 
 // A Container is the history of one of the pod's containers.
 type Container struct {
@@ -130,6 +151,8 @@ type Ending struct {
 	// Reason and Message are set for a pod that fails whatever its containers' exit codes.
 	Reason  string `json:",omitempty"`
 	Message string `json:",omitempty"`
+	// Deleted marks a pod that is no longer asked for.
+	Deleted bool `json:",omitempty"`
 	// Rejected marks a pod that the node never accepted.
 	Rejected bool `json:",omitempty"`
 	// Disrupted marks a pod that ends through no fault of its own.

@@ -2,6 +2,8 @@ package lifecycle
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -42,7 +44,7 @@ func Status(s *State, last *corev1.PodStatus, hostIP string, now time.Time) core
 		status.PodIP, status.PodIPs = "", nil
 	}
 	if s.Pod.Spec.Resources != nil {
-		status.AllocatedResources, status.Resources = s.Pod.Spec.Resources.Requests, s.Sandbox.Resources
+		status.AllocatedResources, status.Resources = s.Pod.Spec.Resources.Requests, s.Sandbox.Size.Pod
 	}
 
 	status.InitContainerStatuses, status.ContainerStatuses, status.EphemeralContainerStatuses = nil, nil, nil
@@ -56,6 +58,7 @@ func Status(s *State, last *corev1.PodStatus, hostIP string, now time.Time) core
 		}
 		*list = append(*list, s.containerStatus(spec))
 	}
+	slices.SortFunc(status.ContainerStatuses, func(a, b corev1.ContainerStatus) int { return strings.Compare(a.Name, b.Name) }) // as a kubelet does
 	s.setConditions(&status, now)
 	return status
 }

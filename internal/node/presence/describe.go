@@ -68,6 +68,7 @@ func (p *Presence) describe(old *corev1.Node, images []corev1.ContainerImage, no
 	status.Allocatable = with(status.Capacity, p.config.Allocatable)
 	status.Addresses, status.NodeInfo, status.Images = p.addresses, p.info, images
 	status.DaemonEndpoints.KubeletEndpoint.Port = p.config.Port
+	status.DeclaredFeatures = []string{"InPlacePodLevelResourcesVerticalScaling", "RestartAllContainersOnContainerExits"}
 	status.Features = &corev1.NodeFeatures{SupplementalGroupsPolicy: new(true)}
 
 	holds := map[corev1.NodeConditionType]bool{corev1.NodeReady: true}
