@@ -75,8 +75,10 @@ func checkFree(r netip.Prefix, flag string) error {
 	return err
 }
 
+func removeRules() error { return errors.Join(firewall.Withdraw(), nft.Remove()) }
+
 func releaseHost(dir string) error {
-	if err := errors.Join(firewall.Withdraw(), nft.Remove()); err != nil {
+	if err := removeRules(); err != nil {
 		return err
 	}
 	return link.Release(dir)
@@ -87,8 +89,13 @@ func releaseHost(dir string) error {
 func Teardown(dir string) error {
 	dir = canonical(dir)
 	ownership, _, err := link.Owner(dir)
-	if ownership == link.Ours {
+	switch {
+	case err != nil:
+	case ownership == link.Ours:
 		err = releaseHost(dir)
+	case ownership == link.Unused:
+		// Rules can outlive the links: some hosts save theirs across a reboot.
+		err = removeRules()
 	}
 	if err != nil {
 		return err
@@ -111,7 +118,7 @@ func Check() []error {
 		lacks = link.Probe()
 		anywhere := netip.MustParsePrefix("192.0.2.0/24")
 		table := nft.NewTable()
-		defer table.Close()
+		defer func() { go table.Close() }() // which waits for an RCU grace period, and a start should not
 		table.Put("base", proxy.Base(proxy.Node{Range: anywhere, Pods: anywhere, Services: anywhere}))
 		if err := table.Commit(); err != nil {
 			lacks = append(lacks, fmt.Errorf("this kernel cannot run Services (%w): use Linux 5.10 or later with nftables and its nat, fib and reject modules", err))

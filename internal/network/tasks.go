@@ -177,8 +177,8 @@ func (n *Network) checkHost() error {
 		return err
 	}
 	blocked, err := firewall.Admit()
-	if err == nil && len(blocked) > 0 {
-		return blockedError{errors.New(strings.Join(blocked, "; "))}
+	if len(blocked) > 0 {
+		return errors.Join(blockedError{errors.New(strings.Join(blocked, "; "))}, err)
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -63,47 +64,59 @@ func Enter(t *testing.T, options ...Option) bool {
 }
 
 func rerun(t *testing.T, l limits) (outcome string, err error) {
-	// Not t.TempDir: a unix socket's path is limited to 108 bytes. The directory
-	// is removed from out here, where nothing is mounted in it.
+	file := filepath.Join(t.TempDir(), "outcome")
+	output := t.Output()
+	if err := run(l, testFlags(t), output, output, outcomeVariable+"="+file); err != nil {
+		return "", err
+	}
+	written, err := os.ReadFile(file)
+	if err != nil {
+		return "", fmt.Errorf("the test did not run: %w", err)
+	}
+	return string(written), nil
+}
+
+// Run runs this program again, with args, in a new sandbox. It is Enter for a program that is not a test.
+func Run(args []string, stdout, stderr io.Writer) error {
+	if os.Geteuid() != 0 {
+		return errors.New("making a sandbox needs root")
+	}
+	return run(limits{}, args, stdout, stderr)
+}
+
+func run(l limits, args []string, stdout, stderr io.Writer, env ...string) (err error) {
+	// The name is short because a unix socket's path is limited to 108 bytes.
+	// The directory is removed from out here, where nothing is mounted in it.
 	dir, err := os.MkdirTemp("", "sandbox")
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 
 	groups, err := makeCgroups(filepath.Base(dir), l)
 	defer func() { err = errors.Join(err, removeCgroups(groups)) }()
 	if err != nil {
-		return "", err
+		return err
 	}
 	plan, err := json.Marshal(bootPlan{Cgroups: groups})
 	if err != nil {
-		return "", err
+		return err
 	}
 	program, err := os.Executable()
 	if err != nil {
-		return "", err
+		return err
 	}
-	outcomeFile := filepath.Join(dir, "outcome")
-	cmd := exec.Command(program, testFlags(t)...)
-	cmd.Env = append(os.Environ(), bootVariable+"="+string(plan), outcomeVariable+"="+outcomeFile, "TMPDIR="+dir)
-	cmd.Stdout = t.Output()
-	cmd.Stderr = cmd.Stdout
+	cmd := exec.Command(program, args...)
+	cmd.Env = append(append(os.Environ(), env...), bootVariable+"="+string(plan), "TMPDIR="+dir)
+	cmd.Stdout, cmd.Stderr = stdout, stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID | syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC,
 	}
 	// Init reads this pipe to its end, which comes when this process dies.
 	if _, err := cmd.StdinPipe(); err != nil {
-		return "", err
+		return err
 	}
-	if err := cmd.Run(); err != nil {
-		return "", err
-	}
-	written, err := os.ReadFile(outcomeFile)
-	if err != nil {
-		return "", fmt.Errorf("the test did not run: %w", err)
-	}
-	return string(written), nil
+	return cmd.Run()
 }
 
 // testFlags selects t alone, and passes on what was asked of this run.

@@ -11,7 +11,6 @@ package firewall
 import (
 	"errors"
 	"fmt"
-	"strings"
 )
 
 // A filter is another program's chain on a hook that pods' packets pass.
@@ -31,7 +30,7 @@ type effect int
 
 const (
 	unrelated effect = iota
-	// considers is a rule that names yawl's links, or calls chains that may. Its author has thought of pods.
+	// considers is a rule that names yawl's links. Its author has thought of pods.
 	considers
 	dropsAll
 )
@@ -48,8 +47,8 @@ func (f filter) blocks() bool {
 // Admit lets pods through iptables' FORWARD chain, in both its variants.
 // It returns a sentence about each firewall that still stands in their way.
 func Admit() (blocked []string, err error) {
-	modern, err1 := admitNftables()
-	legacy, err2 := admitLegacy()
+	modern, modernErr := admitNftables()
+	legacy, legacyErr := admitLegacy()
 	for _, f := range append(modern, legacy...) {
 		if !f.blocks() {
 			continue
@@ -60,7 +59,7 @@ func Admit() (blocked []string, err error) {
 		}
 		blocked = append(blocked, fmt.Sprintf("the host's firewall (%s) drops by default and has no rule for pods, which keeps them from %s: %s", f.name, what, f.advice))
 	}
-	return blocked, errors.Join(err1, err2)
+	return blocked, errors.Join(modernErr, legacyErr)
 }
 
 // Withdraw removes the rules that Admit added.
@@ -70,7 +69,7 @@ func iptablesAdvice(program, chain string, usesUFW bool) string {
 	switch {
 	case usesUFW:
 		return "run `ufw allow in on yawl+`"
-	case strings.EqualFold(chain, "forward"):
+	case chain == "FORWARD":
 		return fmt.Sprintf("run `%[1]s -I FORWARD -i yawl+ -j ACCEPT` and `%[1]s -I FORWARD -o yawl+ -j ACCEPT`", program)
 	default:
 		return fmt.Sprintf("run `%s -I INPUT -i yawl+ -j ACCEPT`", program)

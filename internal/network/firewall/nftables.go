@@ -4,6 +4,7 @@ package firewall
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -56,13 +57,15 @@ func admitNftables() ([]filter, error) {
 		return nil, err
 	}
 	var filters []filter
+	var errs []error
 	for _, c := range chains {
 		if c.Hooknum == nil || *c.Hooknum != *nftables.ChainHookForward && *c.Hooknum != *nftables.ChainHookInput {
 			continue
 		}
 		rules, err := conn.GetRules(c.Table, c)
 		if err != nil {
-			return nil, fmt.Errorf("read firewall chain %s: %w", c.Name, err)
+			errs = append(errs, fmt.Errorf("read firewall chain %s: %w", c.Name, err))
+			continue
 		}
 		for _, admission := range admissions() {
 			if isIptablesForward(c) && !slices.ContainsFunc(rules, func(r *nftables.Rule) bool { return is(r, admission) }) {
@@ -75,9 +78,9 @@ func admitNftables() ([]filter, error) {
 		}
 	}
 	if err := conn.Flush(); err != nil {
-		return filters, fmt.Errorf("let pods through iptables' FORWARD chain: %w", err)
+		errs = append(errs, fmt.Errorf("let pods through iptables' FORWARD chain: %w", err))
 	}
-	return filters, nil
+	return filters, errors.Join(errs...)
 }
 
 func describe(c *nftables.Chain, rules []*nftables.Rule, siblings []*nftables.Chain) filter {

@@ -57,8 +57,8 @@ func (p Pod) Connect(gateway netip.Addr, mtu int) error {
 	})
 }
 
-// settle makes the kernel act on a link's carrier now, as it does before it answers a query.
-// Until then the link would drop what it is given to send.
+// settle makes the kernel act on a link's carrier now and not a moment later, as recent
+// ones do before they answer a query. Until then the link may drop what it is given to send.
 func settle(name string) error {
 	_, err := netlink.LinkByName(name)
 	return err

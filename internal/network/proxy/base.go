@@ -4,7 +4,7 @@
 //
 // The first packet of a connection is looked up in a map by address, protocol
 // and port, which names the chain that picks its endpoint. The cost of a
-// connection, and of an update, does not depend on how many Services there are.
+// connection does not depend on how many Services there are.
 package proxy
 
 import (
