@@ -10,7 +10,7 @@ SUDO := $(if $(ROOT),,sudo env PATH="$(PATH)")
 # Most tests wait on probes and grace periods, so more of them run at once than there are cores.
 GO_TEST := go test -count=1 -timeout=45m -p=2 -parallel=4
 
-.PHONY: build etcd demo test test-crash test-cgroupv2 lint bench generate clean
+.PHONY: build etcd demo test test-crash test-cgroupv2 lint bench completions dist generate clean
 
 build:
 	go build -ldflags='-s -w' -o bin/yawl ./cmd/yawl
@@ -38,6 +38,14 @@ lint:
 bench: build $(RUNTIME)
 	go build -ldflags='-s -w' -o bin/ ./bench
 	$(SUDO) bin/bench $(BENCH_FLAGS)
+
+completions: build
+	mkdir -p bin/completions
+	for shell in bash zsh fish; do bin/yawl completion $$shell >bin/completions/yawl.$$shell; done
+
+# Archives and packages, in dist/.
+dist:
+	goreleaser release --snapshot --clean
 
 generate:
 	go generate ./...

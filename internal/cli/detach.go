@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -45,8 +46,10 @@ func detach(dir datadir.Dir) error {
 	}
 	defer outcome.Close()
 
-	child := exec.Command(self, os.Args[1:]...)
-	child.Env = append(os.Environ(), detachedVariable+"=1")
+	// Anybody can read the arguments of a process, for as long as it runs.
+	token, args := takeFlag("--token", os.Args[1:])
+	child := exec.Command(self, args...)
+	child.Env = append(os.Environ(), detachedVariable+"=1", tokenVariable+"="+cmp.Or(token, os.Getenv(tokenVariable)))
 	child.Stdout, child.Stderr, child.ExtraFiles = log, log, []*os.File{report}
 	child.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	err = child.Start()

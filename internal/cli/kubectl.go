@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	kubectlutil "k8s.io/kubectl/pkg/cmd/util"
 
 	"github.com/yawl-dev/yawl/internal/api/removed"
+	_ "github.com/yawl-dev/yawl/internal/cli/english" // for its effect
 	"github.com/yawl-dev/yawl/internal/datadir"
 )
 
@@ -36,21 +38,9 @@ func (a *app) kubectlCommand() *cobra.Command {
 }
 
 // takeDataDir removes yawl's one flag from among kubectl's arguments.
-func (a *app) takeDataDir(args []string) (rest []string) {
-	for i := 0; i < len(args); i++ {
-		value, joined := strings.CutPrefix(args[i], "--data-dir=")
-		switch {
-		case args[i] == "--":
-			return append(rest, args[i:]...)
-		case joined:
-			a.dataDirFlag = value
-		case args[i] == "--data-dir" && i+1 < len(args):
-			i++
-			a.dataDirFlag = args[i]
-		default:
-			rest = append(rest, args[i])
-		}
-	}
+func (a *app) takeDataDir(args []string) []string {
+	dir, rest := takeFlag("--data-dir", args)
+	a.dataDirFlag = cmp.Or(dir, a.dataDirFlag)
 	return rest
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -86,4 +87,22 @@ func newRoot() *cobra.Command {
 	)
 	root.AddCommand(a.nodeCommands()...)
 	return root
+}
+
+// takeFlag returns the value of a flag in args, and args without it.
+func takeFlag(flag string, args []string) (value string, rest []string) {
+	for i := 0; i < len(args); i++ {
+		switch joined, ok := strings.CutPrefix(args[i], flag+"="); {
+		case args[i] == "--":
+			return value, append(rest, args[i:]...)
+		case ok:
+			value = joined
+		case args[i] == flag && i+1 < len(args):
+			i++
+			value = args[i]
+		default:
+			rest = append(rest, args[i])
+		}
+	}
+	return value, rest
 }

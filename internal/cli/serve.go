@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"os/signal"
 	"syscall"
@@ -43,6 +44,7 @@ func (r *runFlags) serve(cmd *cobra.Command, dir datadir.Dir, start func(context
 		return nil
 	}
 
+	notify := serviceManager()
 	level := slog.LevelInfo
 	if r.verbose {
 		level = slog.LevelDebug
@@ -59,6 +61,7 @@ func (r *runFlags) serve(cmd *cobra.Command, dir datadir.Dir, start func(context
 	if err != nil {
 		return err
 	}
+	notify()
 	if parent == nil {
 		announce(cmd, dir, began)
 	} else {
@@ -73,6 +76,20 @@ func (r *runFlags) serve(cmd *cobra.Command, dir datadir.Dir, start func(context
 		return c.Down()
 	}
 	return c.Stop()
+}
+
+// serviceManager returns the function that tells systemd, if it waits, that yawl is ready. The
+// socket is taken out of the environment, where the API library and runc would each find a use for it.
+func serviceManager() (notify func()) {
+	const variable = "NOTIFY_SOCKET"
+	socket := os.Getenv(variable)
+	_ = os.Unsetenv(variable)
+	return func() {
+		if conn, err := net.Dial("unixgram", socket); err == nil {
+			_, _ = conn.Write([]byte("READY=1")) // systemd reports a service that stays silent
+			_ = conn.Close()
+		}
+	}
 }
 
 // untilSignal ends the context on SIGTERM, or with errInterrupted on Ctrl-C. A second signal kills.

@@ -52,12 +52,11 @@ func (c *Cluster) nodeProblem(nodes kube.Cache[*corev1.Node]) error {
 	if !ok {
 		return fmt.Errorf("node %s has not registered", c.NodeName)
 	}
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == corev1.NodeReady && condition.Status != corev1.ConditionTrue {
-			return fmt.Errorf("node %s is not Ready: %s", node.Name, cmp.Or(condition.Message, condition.Reason))
-		} else if condition.Type == corev1.NodeReady {
-			return nil
-		}
+	switch ready := kube.NodeCondition(node, corev1.NodeReady); {
+	case ready == nil:
+		return fmt.Errorf("node %s has not reported", node.Name)
+	case ready.Status != corev1.ConditionTrue:
+		return fmt.Errorf("node %s is not Ready: %s", node.Name, cmp.Or(ready.Message, ready.Reason))
 	}
-	return fmt.Errorf("node %s has not reported", node.Name)
+	return nil
 }

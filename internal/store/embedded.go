@@ -60,6 +60,10 @@ func embedded(ctx context.Context, config Config, log *slog.Logger) (backend, er
 		etcd.Close()
 		return backend{}, err
 	}
+	if !config.NoSync {
+		// A start with no snapshot at all drops the first entry as it replays, however many are kept.
+		server.ForceSnapshot()
+	}
 	client := v3client.New(server)
 	client.KV = spareDisk{client.KV, config.Dir}
 	feature.DefaultFeatureSupportChecker.CheckClient(context.Background(), named{client}, storage.RequestWatchProgress)
