@@ -170,8 +170,8 @@ func (c *Cluster) dropPod(name types.NamespacedName) {
 
 // file enters p in every index, or takes it out.
 func (c *Cluster) file(p *pod, present bool) {
-	for key, value := range p.Labels {
-		c.byLabel.set(label{key, value}, p, present)
+	for l := range labelsOf(p) {
+		c.byLabel.set(l, p, present)
 	}
 	for _, t := range slices.Concat(p.affinity, p.antiAffinity, p.preferences) {
 		c.byTerm.set(t.required, p, present)
@@ -182,9 +182,6 @@ func (c *Cluster) file(p *pod, present bool) {
 		}
 	}
 }
-
-// A label is one key with one value. The zero label stands for "no particular label".
-type label struct{ key, value string }
 
 type index[K, V comparable] map[K]map[V]struct{}
 

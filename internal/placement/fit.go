@@ -116,10 +116,14 @@ func requiredNodeAffinity(pod *corev1.Pod) *corev1.NodeSelector {
 func freePorts(p *pod, n *node) []Reason {
 	var reasons []Reason
 	for _, port := range p.ports {
-		for _, holder := range n.pods {
-			if slices.ContainsFunc(holder.ports, port.Overlaps) {
-				reasons = append(reasons, PortTaken{port, holder.Pod})
+		var holders []*pod
+		for _, other := range n.pods {
+			if slices.ContainsFunc(other.ports, port.Overlaps) {
+				holders = append(holders, other)
 			}
+		}
+		for _, holder := range objectsOf(holders) {
+			reasons = append(reasons, PortTaken{port, holder})
 		}
 	}
 	return reasons

@@ -56,6 +56,7 @@ func newSpread(p *pod, source *corev1.TopologySpreadConstraint) *spread {
 		source: source, selector: newSelector(narrowed), namespace: p.Namespace,
 		eligible: map[*node]bool{}, counts: map[string]int{},
 	}
+	s.selector.required.namespace = p.Namespace
 	if s.selector.Matches(labels.Set(p.Labels)) {
 		s.self = 1
 	}

@@ -13,7 +13,8 @@ import (
 // A selector picks pods by their labels.
 type selector struct {
 	labels.Selector
-	// required is a label that every match has, if there is one. It is the way into the indexes.
+	// required is a label that every match has, if there is one, and the namespace
+	// that every match is in, if there is one. It is the way into the indexes.
 	required label
 }
 
@@ -25,7 +26,7 @@ func newSelector(source *metav1.LabelSelector) selector {
 	requirements, _ := parsed.Requirements()
 	for _, r := range requirements {
 		if value, exact := parsed.RequiresExactMatch(r.Key()); exact {
-			return selector{parsed, label{r.Key(), value}}
+			return selector{parsed, label{key: r.Key(), value: value}}
 		}
 	}
 	return selector{Selector: parsed}
@@ -33,9 +34,6 @@ func newSelector(source *metav1.LabelSelector) selector {
 
 // candidates yields every placed pod that s may match.
 func (c *Cluster) candidates(s selector) iter.Seq[*pod] {
-	if s.required == (label{}) {
-		return maps.Values(c.pods)
-	}
 	return maps.Keys(c.byLabel[s.required])
 }
 
@@ -45,11 +43,29 @@ func (c *Cluster) interestedIn(p *pod) map[*pod]struct{} {
 		return nil
 	}
 	found := map[*pod]struct{}{}
-	maps.Copy(found, c.byTerm[label{}])
-	for key, value := range p.Labels {
-		maps.Copy(found, c.byTerm[label{key, value}])
+	for l := range labelsOf(p) {
+		maps.Copy(found, c.byTerm[l])
 	}
 	return found
+}
+
+// A label is one key with one value, in one namespace. An empty key or namespace stands for any.
+type label struct{ namespace, key, value string }
+
+// labelsOf yields every label that a selector which matches p may require.
+func labelsOf(p *pod) iter.Seq[label] {
+	return func(yield func(label) bool) {
+		for _, namespace := range [...]string{p.Namespace, ""} {
+			if !yield(label{namespace: namespace}) {
+				return
+			}
+			for key, value := range p.Labels {
+				if !yield(label{namespace, key, value}) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // A term is a parsed PodAffinityTerm.
@@ -94,6 +110,9 @@ func (p *pod) parseTerm(source *corev1.PodAffinityTerm, weight int) term {
 	t := term{newSelector(source.LabelSelector), source, source.Namespaces, newSelector(source.NamespaceSelector), weight}
 	if len(source.Namespaces) == 0 && source.NamespaceSelector == nil {
 		t.namespaces = []string{p.Namespace}
+	}
+	if len(t.namespaces) == 1 && source.NamespaceSelector == nil {
+		t.required.namespace = t.namespaces[0]
 	}
 	return t
 }
