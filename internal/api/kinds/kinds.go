@@ -26,7 +26,7 @@ import (
 
 // All returns every kind.
 func All() []kind.Any {
-	return slices.Concat(
+	all := slices.Concat(
 		admissionregistration.Kinds,
 		apps.Kinds,
 		autoscaling.Kinds,
@@ -45,4 +45,8 @@ func All() []kind.Any {
 		storage.Kinds,
 		storagemigration.Kinds,
 	)
+	for i := range all {
+		qualifyFinalizers(&all[i])
+	}
+	return all
 }

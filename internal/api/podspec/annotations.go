@@ -14,7 +14,11 @@ import (
 	"github.com/yawl-dev/yawl/internal/api/rules"
 )
 
-const appArmorPrefix = corev1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix
+const (
+	appArmorPrefix = "container.apparmor.security.beta.kubernetes.io/"
+	seccompPrefix  = "container.seccomp.security.alpha.kubernetes.io/"
+	podSeccomp     = "seccomp.security.alpha.kubernetes.io/pod"
+)
 
 // validateAnnotations checks the annotations that have a meaning on a pod. Most predate the fields that replaced them.
 func validateAnnotations(at rules.At, annotations map[string]string, spec *corev1.PodSpec) {
@@ -45,7 +49,7 @@ func validateAnnotations(at rules.At, annotations map[string]string, spec *corev
 			if name := strings.TrimPrefix(key, appArmorPrefix); !names[name] {
 				at.Key(key).Invalid(name, "container not found")
 			}
-			if value != "" && annotatedAppArmor(value) == nil {
+			if profileType, _ := annotatedProfile(value); value != "" && profileType == "" || value == "docker/default" {
 				at.Key(key).Invalid(value, "invalid AppArmor profile name")
 			}
 		}
@@ -53,46 +57,58 @@ func validateAnnotations(at rules.At, annotations map[string]string, spec *corev
 }
 
 func isSeccompAnnotation(key string) bool {
-	return key == "seccomp.security.alpha.kubernetes.io/pod" || strings.HasPrefix(key, "container.seccomp.security.alpha.kubernetes.io/")
+	return key == podSeccomp || strings.HasPrefix(key, seccompPrefix)
 }
 
 func seccompAnnotation(value string) []string {
-	if path, local := strings.CutPrefix(value, "localhost/"); local {
-		return rules.Descending(path)
+	profileType, path := annotatedProfile(value)
+	if path != nil {
+		return rules.Descending(*path)
 	}
-	return rules.Unless(value == "runtime/default" || value == "docker/default" || value == "unconfined", "must be a valid seccomp profile")
+	return rules.Unless(profileType != "", "must be a valid seccomp profile")
 }
 
-// validateAppArmorAgreement refuses a container that has one profile by annotation and another by field.
-func validateAppArmorAgreement(at rules.At, annotations map[string]string, spec *corev1.PodSpec) {
+// validateProfileAgreement refuses a security profile that is one thing by annotation and another by field.
+func validateProfileAgreement(at rules.At, annotations map[string]string, spec *corev1.PodSpec) {
+	agree := func(at rules.At, noun, key, profileType string, localName *string) {
+		value, annotated := annotations[key]
+		if !annotated {
+			return
+		}
+		if wantedType, wantedName := annotatedProfile(value); wantedType != profileType {
+			at.Child("type").Forbidden(noun + " type in annotation and field must match")
+		} else if !ptr.Equal(wantedName, localName) {
+			at.Child("localhostProfile").Forbidden(noun + " profile in annotation and field must match")
+		}
+	}
+	pod := ptr.Deref(spec.SecurityContext, corev1.PodSecurityContext{})
+	if p := pod.SeccompProfile; p != nil {
+		agree(at.Child("securityContext", "seccompProfile"), "seccomp", podSeccomp, string(p.Type), p.LocalhostProfile)
+	}
 	for position, c := range containers(spec) {
-		value, annotated := annotations[appArmorPrefix+c.Name]
-		profile := cmp.Or(ptr.Deref(c.SecurityContext, corev1.SecurityContext{}).AppArmorProfile,
-			ptr.Deref(spec.SecurityContext, corev1.PodSecurityContext{}).AppArmorProfile)
-		if !annotated || profile == nil {
-			continue
+		at, sc := position.in(at).Child("securityContext"), ptr.Deref(c.SecurityContext, corev1.SecurityContext{})
+		if p := sc.SeccompProfile; p != nil {
+			agree(at.Child("seccompProfile"), "seccomp", seccompPrefix+c.Name, string(p.Type), p.LocalhostProfile)
 		}
-		switch at, other := position.in(at).Child("securityContext", "appArmorProfile"), annotatedAppArmor(value); {
-		case other == nil || other.Type != profile.Type:
-			at.Child("type").Forbidden("apparmor type in annotation and field must match")
-		case !ptr.Equal(other.LocalhostProfile, profile.LocalhostProfile):
-			at.Child("localhostProfile").Forbidden("apparmor profile in annotation and field must match")
+		if p := cmp.Or(sc.AppArmorProfile, pod.AppArmorProfile); p != nil {
+			agree(at.Child("appArmorProfile"), "apparmor", appArmorPrefix+c.Name, string(p.Type), p.LocalhostProfile)
 		}
 	}
 }
 
-// annotatedAppArmor returns the profile that an annotation stands for, or nil.
-func annotatedAppArmor(value string) *corev1.AppArmorProfile {
-	if name, local := strings.CutPrefix(value, corev1.DeprecatedAppArmorBetaProfileNamePrefix); local {
-		return &corev1.AppArmorProfile{Type: corev1.AppArmorProfileTypeLocalhost, LocalhostProfile: &name}
+// annotatedProfile translates an annotation into the fields of a profile, in which
+// seccomp and AppArmor agree. The type is empty if the annotation is malformed.
+func annotatedProfile(value string) (profileType string, localName *string) {
+	if name, local := strings.CutPrefix(value, "localhost/"); local {
+		return "Localhost", &name
 	}
 	switch value {
-	case corev1.DeprecatedAppArmorBetaProfileRuntimeDefault:
-		return &corev1.AppArmorProfile{Type: corev1.AppArmorProfileTypeRuntimeDefault}
-	case corev1.DeprecatedAppArmorBetaProfileNameUnconfined:
-		return &corev1.AppArmorProfile{Type: corev1.AppArmorProfileTypeUnconfined}
+	case "runtime/default", "docker/default":
+		return "RuntimeDefault", nil
+	case "unconfined":
+		return "Unconfined", nil
 	}
-	return nil
+	return "", nil
 }
 
 // AdoptAppArmorAnnotations gives a new pod's containers the profiles that
@@ -103,7 +119,9 @@ func AdoptAppArmorAnnotations(pod *corev1.Pod) {
 	}
 	inherited := ptr.Deref(pod.Spec.SecurityContext, corev1.PodSecurityContext{}).AppArmorProfile
 	for _, c := range containers(&pod.Spec) {
-		if profile := annotatedAppArmor(pod.Annotations[appArmorPrefix+c.Name]); profile != nil && !equality.Semantic.DeepEqual(profile, inherited) {
+		profileType, name := annotatedProfile(pod.Annotations[appArmorPrefix+c.Name])
+		profile := &corev1.AppArmorProfile{Type: corev1.AppArmorProfileType(profileType), LocalhostProfile: name}
+		if profileType != "" && !equality.Semantic.DeepEqual(profile, inherited) {
 			rules.Default(&rules.DefaultPtr(&c.SecurityContext, corev1.SecurityContext{}).AppArmorProfile, profile)
 		}
 	}

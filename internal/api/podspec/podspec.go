@@ -26,7 +26,7 @@ func ValidatePod(pod *corev1.Pod) field.ErrorList {
 // ValidateNewPod checks what holds for a pod only when it is created.
 func ValidateNewPod(root rules.At, pod *corev1.Pod) {
 	at := root.Child("spec")
-	validateAppArmorAgreement(at, pod.Annotations, &pod.Spec)
+	validateProfileAgreement(at, pod.Annotations, &pod.Spec)
 	if len(pod.Spec.EphemeralContainers) > 0 {
 		at.Child("ephemeralContainers").Forbidden("cannot be set on create; use the ephemeralcontainers updates instead")
 	}
@@ -42,7 +42,7 @@ func ValidateTemplate(at rules.At, template *corev1.PodTemplateSpec) {
 	at.Child("annotations").Annotations(template.Annotations)
 	validateAnnotations(at.Child("annotations"), template.Annotations, &template.Spec)
 	validateSpec(at.Child("spec"), &template.Spec, "")
-	validateAppArmorAgreement(at.Child("spec"), template.Annotations, &template.Spec)
+	validateProfileAgreement(at.Child("spec"), template.Annotations, &template.Spec)
 	if len(template.Spec.EphemeralContainers) > 0 {
 		at.Child("spec", "ephemeralContainers").Forbidden("ephemeral containers not allowed in pod template")
 	}

@@ -5,8 +5,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/yawl-dev/yawl/internal/api/rules"
 	"github.com/yawl-dev/yawl/internal/api/volumespec"
@@ -105,15 +103,12 @@ func validateClaimTemplate(at rules.At, s *corev1.EphemeralVolumeSource) {
 		at.Required("")
 		return
 	}
-	meta := template.ObjectMeta
-	at.Child("metadata", "labels").Labels(meta.Labels)
-	at.Child("metadata", "annotations").Annotations(meta.Annotations)
-	refuse := refuser(at.Child("metadata"), "cannot be set")
-	refuse("name", meta.Name != "")
-	refuse("namespace", meta.Namespace != "")
-	meta.Labels, meta.Annotations, meta.Name, meta.Namespace = nil, nil, "", ""
-	if !equality.Semantic.DeepEqual(meta, metav1.ObjectMeta{}) {
-		at.Child("metadata").Forbidden("only labels and annotations can be set")
+	at.Child("metadata", "labels").Labels(template.Labels)
+	at.Child("metadata", "annotations").Annotations(template.Annotations)
+	for name := range rules.SetFields(&template.ObjectMeta) {
+		if name != "labels" && name != "annotations" {
+			at.Child("metadata", name).Forbidden("cannot be set")
+		}
 	}
 	volumespec.ValidateClaim(at.Child("spec"), &template.Spec)
 }

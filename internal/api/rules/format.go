@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
@@ -31,6 +33,13 @@ func PathSegmentName(name string, prefix bool) []string {
 		return content.IsPathSegmentPrefix(name)
 	}
 	return content.IsPathSegmentName(name)
+}
+
+// Finalizer asks that a finalizer which is not one of Kubernetes' own has a domain.
+func Finalizer(name string) []string {
+	standard := []string{string(corev1.FinalizerKubernetes), metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents}
+	return Unless(strings.Contains(name, "/") || slices.Contains(standard, name),
+		"name is neither a standard finalizer name nor is it fully qualified")
 }
 
 // NoBacksteps refuses a file path with a ".." element.

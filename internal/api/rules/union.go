@@ -1,5 +1,22 @@
 package rules
 
+import (
+	"iter"
+	"reflect"
+	"strings"
+)
+
+// SetFields yields the JSON names of those fields of a struct that are not zero.
+func SetFields[T any](value *T) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for member, value := range reflect.ValueOf(value).Elem().Fields() {
+			if name, _, _ := strings.Cut(member.Tag.Get("json"), ","); !value.IsZero() && !yield(name) {
+				return
+			}
+		}
+	}
+}
+
 // Count returns how many of the members of a union are set.
 func Count(set ...bool) int {
 	n := 0

@@ -1,9 +1,6 @@
 package volumespec
 
 import (
-	"reflect"
-	"strings"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -14,11 +11,8 @@ import (
 // SourceWarnings warns of a source that yawl cannot mount.
 func SourceWarnings[S corev1.VolumeSource | corev1.PersistentVolumeSource](at *field.Path, source *S) rules.Warnings {
 	var w rules.Warnings
-	for member, value := range reflect.ValueOf(source).Elem().Fields() {
-		if value.IsNil() {
-			continue
-		}
-		switch name, _, _ := strings.Cut(member.Tag.Get("json"), ","); name {
+	for name := range rules.SetFields(source) {
+		switch name {
 		case "configMap", "downwardAPI", "emptyDir", "ephemeral", "hostPath", "local", "persistentVolumeClaim", "projected", "secret":
 		case "cephfs", "flocker", "gitRepo", "glusterfs", "photonPersistentDisk", "quobyte", "rbd", "scaleIO", "storageos":
 			w.Add(at.Child(name), "Kubernetes has removed this type of volume, so a pod that uses it will not start")

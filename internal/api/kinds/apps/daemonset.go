@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/yawl-dev/yawl/internal/api/kind"
 	"github.com/yawl-dev/yawl/internal/api/kinds/workload"
@@ -36,7 +37,9 @@ var DaemonSet = kind.Kind[*appsv1.DaemonSet]{
 	ValidateUpdate: rules.OfUpdate(func(root rules.At, ds, old *appsv1.DaemonSet) {
 		root.Child("spec", "selector").Immutable(ds.Spec.Selector, old.Spec.Selector)
 	}),
-	Warnings:   workload.Warnings(daemonSetTemplate),
+	Warnings: func(ds *appsv1.DaemonSet) []string {
+		return podspec.Warnings(field.NewPath("spec", "template"), &ds.Spec.Template)
+	},
 	Generation: kind.SpecChanged[*appsv1.DaemonSet],
 	Status: &kind.Status[*appsv1.DaemonSet]{
 		Prepare:  func(_ context.Context, ds, old *appsv1.DaemonSet) { setTemplateGeneration(ds, templateGeneration(old)) },

@@ -30,6 +30,8 @@ func validateJob(root rules.At, j *batchv1.Job) {
 	validateJobSpec(at, spec)
 	if spec.Selector == nil {
 		at.Child("selector").Required("")
+	} else if !ptr.Deref(spec.ManualSelector, false) {
+		validateGeneratedSelector(root, j)
 	}
 	at.Child("selector").Selector(spec.Selector)
 	if selector, err := metav1.LabelSelectorAsSelector(spec.Selector); err == nil {
@@ -43,13 +45,16 @@ func validateNewJob(root rules.At, j *batchv1.Job) {
 			root.Child("metadata", "name").Invalid(j.Name, "will not able to create pod with invalid DNS label: "+last)
 		}
 	}
-	if ptr.Deref(j.Spec.ManualSelector, false) || j.Spec.Selector == nil {
-		return
-	}
+}
+
+func validateGeneratedSelector(root rules.At, j *batchv1.Job) {
 	generated := generatedLabels(j)
 	for _, key := range rules.Keys(generated) {
-		if j.Spec.Template.Labels[key] != generated[key] {
-			root.Child("spec", "template", "metadata", "labels").Key(key).Invalid(j.Spec.Template.Labels, "must be '"+generated[key]+"'")
+		at, detail := root.Child("spec", "template", "metadata", "labels").Key(key), "must be '"+generated[key]+"'"
+		if value, set := j.Spec.Template.Labels[key]; !set {
+			at.Required(detail)
+		} else if value != generated[key] {
+			at.Invalid(value, detail)
 		}
 	}
 	if selector, err := metav1.LabelSelectorAsSelector(j.Spec.Selector); err == nil && !selector.Matches(labels.Set(generated)) {
@@ -73,10 +78,9 @@ func validateJobSpec(at rules.At, spec *batchv1.JobSpec) {
 		at.Add(validation.IsDomainPrefixedPath(at.Child("managedBy").Path, *by))
 		at.Child("managedBy").MaxBytes(len(*by), 63)
 	}
-	rules.OneOfIfSet(at.Child("completionMode"), spec.CompletionMode, batchv1.NonIndexedCompletion, batchv1.IndexedCompletion)
 	if indexed(spec) {
 		validateIndexed(at, spec)
-	} else {
+	} else if rules.OneOfIfSet(at.Child("completionMode"), spec.CompletionMode, batchv1.NonIndexedCompletion, batchv1.IndexedCompletion) {
 		const detail = "requires indexed completion mode"
 		if spec.BackoffLimitPerIndex != nil {
 			at.Child("backoffLimitPerIndex").Invalid(spec.BackoffLimitPerIndex, detail)

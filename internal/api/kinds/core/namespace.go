@@ -3,7 +3,6 @@ package core
 import (
 	"context"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validation"
@@ -28,7 +27,7 @@ var Namespace = kind.Kind[*corev1.Namespace]{
 	PrepareUpdate: func(_ context.Context, ns, old *corev1.Namespace) { ns.Spec.Finalizers = old.Spec.Finalizers },
 	ValidateCreate: rules.Of(func(root rules.At, ns *corev1.Namespace) {
 		for _, name := range ns.Spec.Finalizers {
-			root.Child("spec", "finalizers").Is(string(name), rules.LabelKey, namespaceFinalizer)
+			root.Child("spec", "finalizers").Is(string(name), rules.LabelKey, rules.Finalizer)
 		}
 	}),
 	Status: &kind.Status[*corev1.Namespace]{Validate: rules.OfUpdate(validateNamespaceStatus)},
@@ -36,7 +35,7 @@ var Namespace = kind.Kind[*corev1.Namespace]{
 		Name:    "finalize",
 		Prepare: func(_ context.Context, ns, old *corev1.Namespace) { ns.Status = old.Status },
 		Validate: rules.OfUpdate(func(root rules.At, ns, _ *corev1.Namespace) {
-			rules.EachIs(root.Child("spec", "finalizers"), ns.Spec.Finalizers, rules.LabelKey, namespaceFinalizer)
+			rules.EachIs(root.Child("spec", "finalizers"), ns.Spec.Finalizers, rules.LabelKey, rules.Finalizer)
 		}),
 	}},
 	Columns: []kind.Column[*corev1.Namespace]{
@@ -54,12 +53,6 @@ func defaultNamespace(ns *corev1.Namespace) {
 	if ns.Name != "" {
 		metav1.SetMetaDataLabel(&ns.ObjectMeta, corev1.LabelMetadataName, ns.Name)
 	}
-}
-
-func namespaceFinalizer(name string) []string {
-	standard := []string{string(corev1.FinalizerKubernetes), metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents}
-	return rules.Unless(strings.Contains(name, "/") || slices.Contains(standard, name),
-		"name is neither a standard finalizer name nor is it fully qualified")
 }
 
 func validateNamespaceStatus(root rules.At, ns, _ *corev1.Namespace) {

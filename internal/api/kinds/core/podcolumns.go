@@ -178,9 +178,12 @@ func podGatesCell(pod *corev1.Pod) string {
 	if len(pod.Spec.ReadinessGates) == 0 {
 		return "<none>"
 	}
-	open := 0
+	holds, open := map[corev1.PodConditionType]bool{}, 0
+	for _, c := range pod.Status.Conditions {
+		holds[c.Type] = c.Status == corev1.ConditionTrue
+	}
 	for _, gate := range pod.Spec.ReadinessGates {
-		if podHolds(pod, gate.ConditionType) {
+		if holds[gate.ConditionType] {
 			open++
 		}
 	}

@@ -51,6 +51,7 @@ func validateResize(root rules.At, pod, old *corev1.Pod) {
 		root.Child("").Forbidden("windows pods cannot be resized")
 		return
 	}
+	const onlyCPUAndMemory = "only cpu and memory resources are mutable"
 	at := root.Child("spec")
 	if old.Status.QOSClass != qos.ComputePodQOS(pod) {
 		at.Invalid(pod.Status.QOSClass, "Pod QOS Class may not change as a result of resizing")
@@ -59,7 +60,7 @@ func validateResize(root rules.At, pod, old *corev1.Pod) {
 		validateKept(at.Child("resources", "requests"), wanted.Requests, was.Requests, "requests")
 		validateKept(at.Child("resources", "limits"), wanted.Limits, was.Limits, "limits")
 		if !equality.Semantic.DeepEqual(fixedResources(wanted), fixedResources(was)) {
-			root.Child("spec").Forbidden("only cpu and memory resources are mutable")
+			root.Child("spec").Forbidden(onlyCPUAndMemory)
 		}
 	}
 	list := func(at rules.At, wanted, was []corev1.Container) {
@@ -70,6 +71,10 @@ func validateResize(root rules.At, pod, old *corev1.Pod) {
 		for i := range wanted {
 			if wanted[i].Name != was[i].Name {
 				at.Index(i).Child("name").Forbidden("containers may not be renamed or reordered on resize")
+				continue
+			}
+			if !slices.Equal(wanted[i].ResizePolicy, was[i].ResizePolicy) {
+				root.Child("spec").Forbidden(onlyCPUAndMemory)
 			}
 			resize(at.Index(i), &wanted[i].Resources, &was[i].Resources)
 		}

@@ -58,9 +58,9 @@ func validatePodStatus(root rules.At, pod, old *corev1.Pod) {
 	validatePodAddresses(at, s)
 	validateClaimStatuses(at.Child("resourceClaimStatuses"), pod)
 
-	spec := &old.Spec
-	validateContainerStatuses(at.Child("containerStatuses"), s.ContainerStatuses, old.Status.ContainerStatuses, mayRestart(spec, spec.Containers))
-	validateContainerStatuses(at.Child("initContainerStatuses"), s.InitContainerStatuses, old.Status.InitContainerStatuses, mayRestart(spec, spec.InitContainers))
+	restarts := mayRestart(&old.Spec)
+	validateContainerStatuses(at.Child("containerStatuses"), s.ContainerStatuses, old.Status.ContainerStatuses, restarts)
+	validateContainerStatuses(at.Child("initContainerStatuses"), s.InitContainerStatuses, old.Status.InitContainerStatuses, restarts)
 	validateContainerStatuses(at.Child("ephemeralContainerStatuses"), s.EphemeralContainerStatuses, old.Status.EphemeralContainerStatuses,
 		func(string, int32) bool { return false })
 }
@@ -125,28 +125,28 @@ func validateContainerStatuses(at rules.At, statuses, old []corev1.ContainerStat
 	})
 }
 
-// mayRestart tells for each of containers whether it may run again after it ended with an exit code.
-func mayRestart(spec *corev1.PodSpec, containers []corev1.Container) func(name string, exitCode int32) bool {
-	restartsAll := func(c corev1.Container) bool {
-		return slices.ContainsFunc(c.RestartPolicyRules, func(rule corev1.ContainerRestartRule) bool {
-			return rule.Action == corev1.ContainerRestartRuleActionRestartAllContainers
-		})
+// mayRestart tells whether a container may run again after it ended with an exit code.
+func mayRestart(spec *corev1.PodSpec) func(name string, exitCode int32) bool {
+	containers, always := map[string]*corev1.Container{}, spec.RestartPolicy == corev1.RestartPolicyAlways
+	for _, list := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range list {
+			containers[list[i].Name] = &list[i]
+			for _, rule := range list[i].RestartPolicyRules {
+				always = always || rule.Action == corev1.ContainerRestartRuleActionRestartAllContainers
+			}
+		}
 	}
 	return func(name string, exitCode int32) bool {
-		if spec.RestartPolicy == corev1.RestartPolicyAlways ||
-			slices.ContainsFunc(spec.Containers, restartsAll) || slices.ContainsFunc(spec.InitContainers, restartsAll) {
+		c := containers[name]
+		if always || c == nil {
 			return true
 		}
-		i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == name })
-		if i < 0 {
-			return true
-		}
-		for _, rule := range containers[i].RestartPolicyRules {
+		for _, rule := range c.RestartPolicyRules {
 			if on := rule.ExitCodes; on != nil && slices.Contains(on.Values, exitCode) == (on.Operator == corev1.ContainerRestartRuleOnExitCodesOpIn) {
 				return true
 			}
 		}
-		policy := ptr.Deref(containers[i].RestartPolicy, corev1.ContainerRestartPolicy(spec.RestartPolicy))
+		policy := ptr.Deref(c.RestartPolicy, corev1.ContainerRestartPolicy(spec.RestartPolicy))
 		return policy == corev1.ContainerRestartPolicyAlways || policy == corev1.ContainerRestartPolicyOnFailure && exitCode != 0
 	}
 }

@@ -14,6 +14,13 @@ var ServiceAccount = kind.Kind[*corev1.ServiceAccount]{
 
 	PrepareCreate: func(_ context.Context, account *corev1.ServiceAccount) { keepSecretNames(account) },
 	PrepareUpdate: func(_ context.Context, account, _ *corev1.ServiceAccount) { keepSecretNames(account) },
+	Warnings: func(account *corev1.ServiceAccount) []string {
+		const key = "kubernetes.io/enforce-mountable-secrets"
+		if _, set := account.Annotations[key]; set {
+			return []string{"metadata.annotations[" + key + "]: deprecated in v1.32+; prefer separate namespaces to isolate access to mounted secrets"}
+		}
+		return nil
+	},
 	Columns: []kind.Column[*corev1.ServiceAccount]{
 		kind.NameColumn[*corev1.ServiceAccount](),
 		kind.Number("Secrets", func(account *corev1.ServiceAccount) int64 { return int64(len(account.Secrets)) }),
