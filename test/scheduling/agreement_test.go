@@ -191,7 +191,8 @@ func (r *rig) remove(pod *corev1.Pod) {
 	check(r.client.CoreV1().Pods(pod.Namespace).Delete(r.t.Context(), pod.Name, *metav1.NewDeleteOptions(0)))
 }
 
-// Upstream 1.34 names the taint, and has a word from its device plugin in every message.
+// Upstream 1.34 names the taint, and has a word from its device plugin in every
+// message. Where a claim is at fault that word is an error, and it says nothing of preemption.
 var (
 	namedTaint = regexp.MustCompile(`untolerated taint \{.*?\}`)
 	devices    = regexp.MustCompile(` no new claims to deallocate,?`)
@@ -209,7 +210,10 @@ func (r *rig) compare(trial *placement.Trial, pod *corev1.Pod) {
 	}
 	verdict := trial.Explain()
 	ours, preemption := verdict.Message(), trial.Preempt(verdict, nil)
-	if preemption.Node == "" {
+	if strings.HasSuffix(theirs, ". not found") {
+		r.outcomes["refused"]++
+		ours += " not found"
+	} else if preemption.Node == "" {
 		r.outcomes["refused"]++
 		ours += " preemption: " + preemption.Refusal
 	} else {
