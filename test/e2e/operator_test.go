@@ -4,7 +4,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -13,18 +12,23 @@ import (
 	"github.com/yawl-dev/yawl/test/sandbox"
 )
 
-// operatorImage carries the path of the example's image into the sandbox, where nothing can be built.
-const operatorImage = "YAWL_TEST_OPERATOR_IMAGE"
+// operatorImages carries the folder of the example's images into the sandbox, where nothing can be built.
+const operatorImages = "YAWL_TEST_OPERATOR_IMAGES"
 
-// TestOperator runs examples/operator in pods. Its transcript finds that folder in $EXAMPLE.
+// TestOperator runs examples/operator in pods. Its transcript finds that folder in $EXAMPLE, and the images in $IMAGES.
 func TestOperator(t *testing.T) {
 	yawl := program.Path(t)
 	example, err := filepath.Abs("../../examples/operator")
 	if err != nil {
 		t.Fatal(err)
 	}
-	if os.Getenv(operatorImage) == "" {
-		t.Setenv(operatorImage, buildImage(t, example))
+	images := os.Getenv(operatorImages)
+	if images == "" {
+		images = t.TempDir()
+		if out, err := exec.Command("go", "-C", example, "run", "./cmd/images", images).CombinedOutput(); err != nil {
+			t.Fatalf("building the images: %v\n%s", err, out)
+		}
+		t.Setenv(operatorImages, images)
 	}
 	if !sandbox.Enter(t) {
 		return
@@ -34,22 +38,8 @@ func TestOperator(t *testing.T) {
 		Cmds:  commands,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("EXAMPLE", example)
-			return setUp(env, yawl, os.Getenv(operatorImage))
+			env.Setenv("IMAGES", images)
+			return setUp(env, yawl, filepath.Join(images, "operator.tar"))
 		},
 	})
-}
-
-func buildImage(t *testing.T, example string) string {
-	archive, err := os.Create(filepath.Join(t.TempDir(), "image.tar"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer archive.Close()
-	var problems strings.Builder
-	build := exec.Command("go", "run", "./cmd/image")
-	build.Dir, build.Stdout, build.Stderr = example, archive, &problems
-	if err := build.Run(); err != nil {
-		t.Fatalf("building the operator's image: %v\n%s", err, &problems)
-	}
-	return archive.Name()
 }

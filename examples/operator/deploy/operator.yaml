@@ -35,8 +35,8 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
       - name: operator
-        image: example.com/tinydb:1
-        command: [operator, -image=example.com/tinydb:1, -namespace=$(NAMESPACE)]
+        image: example.com/tinydb-operator:1
+        args: [-image=example.com/tinydb:1, -namespace=$(NAMESPACE)]
         env:
         - name: NAMESPACE
           valueFrom: {fieldRef: {fieldPath: metadata.namespace}}

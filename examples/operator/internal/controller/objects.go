@@ -109,7 +109,7 @@ func statefulSet(db *v1.Database, r role, image, secretUID string) *appsac.State
 
 // pod meets the restricted Pod Security Standard.
 func pod(db *v1.Database, r role, image string) *coreac.PodSpecApplyConfiguration {
-	server := coreac.Container().WithName("tinydb").WithImage(image).WithCommand("tinydb", string(r)).
+	server := coreac.Container().WithName("tinydb").WithImage(image).WithArgs(string(r)).
 		WithReadinessProbe(coreac.Probe().WithPeriodSeconds(2).WithHTTPGet(coreac.HTTPGetAction().WithPath("/healthz").WithPort(intstr.FromInt32(tinydb.Port)))).
 		WithSecurityContext(coreac.SecurityContext().WithAllowPrivilegeEscalation(false).WithReadOnlyRootFilesystem(true).WithCapabilities(coreac.Capabilities().WithDrop("ALL"))).
 		WithVolumeMounts(
