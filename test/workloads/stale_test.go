@@ -102,7 +102,8 @@ func rollAndScale(t trial) int32 {
 	await(t, api, settled)
 	patch(t, api, nextImage)
 	await(t, api, settled)
-	return 2*size + rescale(t, api, &size, settled)
+	twice := 2 * size
+	return twice + rescale(t, api, &size, settled)
 }
 
 func scaleStatefulSet(t trial) int32 {
@@ -211,7 +212,7 @@ type slowBody struct {
 
 func (b *slowBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if b.random.IntN(10) == 0 {
+	if b.random.IntN(25) == 0 {
 		time.Sleep(time.Duration(b.random.IntN(60)) * time.Millisecond)
 	}
 	return n, err

@@ -9,6 +9,9 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 )
 
+// longestGap is well beyond the years between two runs on 29 February.
+const longestGap = 20 * 365 * 24 * time.Hour
+
 // parseSchedule reads a CronJob's schedule. One that names no zone runs in the server's.
 func parseSchedule(spec *batchv1.CronJobSpec) (cron.Schedule, error) {
 	text := spec.Schedule
@@ -23,8 +26,8 @@ func parseSchedule(spec *batchv1.CronJobSpec) (cron.Schedule, error) {
 }
 
 // around returns the last time of the schedule after since and up to now, and the
-// first after now. Either is zero if there is none. However long the gap, it asks
-// the schedule only a few times more than it fires in a busy stretch.
+// first after now. Either is zero if there is none. It searches back from now in
+// windows that double, and so never walks through all the runs of a long pause.
 func around(schedule cron.Schedule, since, now time.Time) (last, next time.Time) {
 	if every, ok := schedule.(cron.ConstantDelaySchedule); ok {
 		last = since.Add(max(now.Sub(since), 0).Truncate(every.Delay))
@@ -35,7 +38,7 @@ func around(schedule cron.Schedule, since, now time.Time) (last, next time.Time)
 	}
 	// The library reads a schedule without a zone in the zone of the time that it is given.
 	since, now = since.Local(), now.Local()
-	for window := time.Minute; last.IsZero(); window *= 2 {
+	for window := time.Minute; last.IsZero() && window < longestGap; window *= 2 {
 		from := now.Add(-window)
 		if from.Before(since) {
 			from = since

@@ -37,6 +37,7 @@ func New(env *kube.Env) component.Runner {
 	c.loop = reconcile.New(env, "daemonset", c.reconcile)
 	c.sets = reconcile.NewClient[*appsv1.DaemonSet](c.loop, env.Client.AppsV1().RESTClient())
 	c.pods = workload.NewPods(env, c.loop, "daemonset-controller", c.sets, func(set *appsv1.DaemonSet) *metav1.LabelSelector { return set.Spec.Selector })
+	c.pods.Size = func(set *appsv1.DaemonSet) int32 { return set.Status.DesiredNumberScheduled }
 	c.history = workload.NewHistory(env, c.loop, c.pods, hashLabel)
 	reconcile.OnChange(c.loop, c.nodes, func(old, now *corev1.Node) {
 		if old != nil && now != nil && maps.Equal(old.Labels, now.Labels) && equality.Semantic.DeepEqual(old.Spec.Taints, now.Spec.Taints) {

@@ -118,6 +118,8 @@ func plan(s *state, clock *workload.Clock) step {
 			doubled++
 		case maxSurge > 0 && !p.wanted:
 			next.remove = append(next.remove, old) // no successor could come
+		case maxSurge > 0 && len(p.pods) > 1:
+			doubled++ // a successor that failed, or one that is stopping, has to be gone first
 		case available(old):
 			due = append(due, old)
 		case maxSurge > 0:

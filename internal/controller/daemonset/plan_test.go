@@ -83,6 +83,15 @@ func TestARolloutStaysWithinItsLimits(t *testing.T) {
 	})
 }
 
+func TestSurgeDoesNotOutrunTheBackOffOfAFailedPod(t *testing.T) {
+	set := newSet(1, 0)
+	pods := []*corev1.Pod{wt.Store(prototype(set, "1"), "old", wt.Ready), wt.Store(prototype(set, "2"), "failed", wt.Exited(1))}
+	next := plan(survey(set, "2", []*corev1.Node{node("node")}, pods), &workload.Clock{Now: wt.Now})
+	if len(next.create) > 0 || len(next.remove) > 0 {
+		t.Errorf("got %+v", next)
+	}
+}
+
 func TestEachNodeGetsWhatSuitsIt(t *testing.T) {
 	set := newSet(0, 1)
 	closed := corev1.Taint{Key: "closed", Effect: corev1.TaintEffectNoSchedule}

@@ -50,6 +50,7 @@ func newController[T kube.Object](env *kube.Env, name string, api rest.Interface
 	c.sets = reconcile.NewClient[T](c.loop, api)
 	c.siblings = c.sets.ByController()
 	c.pods = workload.NewPods(env, c.loop, name+"-controller", c.sets, func(obj T) *metav1.LabelSelector { return c.asSet(obj).Spec.Selector })
+	c.pods.Size = func(obj T) int32 { return *c.asSet(obj).Spec.Replicas }
 	return c.loop
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -16,12 +17,18 @@ import (
 	"github.com/yawl-dev/yawl/internal/reconcile"
 )
 
+// pacePerMember keeps the time spent on one owner to a fraction of a core, whatever its size.
+const pacePerMember = 10 * time.Microsecond
+
 // A Family relates owners of kind O to the members of kind M that they select.
 type Family[O, M kube.Object] struct {
 	Owners  *reconcile.Client[O]
 	Members *reconcile.Client[M]
 	// Admits, if set, is what a member must meet besides the selector.
 	Admits func(owner O, member M) bool
+	// Size, if set, is about how many members an owner has. A reconcile looks at
+	// them all, so a large owner lets their changes gather before the next one.
+	Size func(O) int32
 
 	selector func(O) *metav1.LabelSelector
 	owned    kube.Index[M]
@@ -44,9 +51,13 @@ func NewFamily[O, M kube.Object](l *reconcile.Loop[kube.Key], owners *reconcile.
 		}),
 	}
 	selecting := Selecting(owners.Cache, selector)
-	reconcile.Owns(l, members.Cache, owners.Kind.Kind)
 	reconcile.OnChange(l, members.Cache, func(old, now M) {
 		var none M
+		for _, m := range [...]M{old, now} {
+			if m != none {
+				f.wakeOwner(l, m)
+			}
+		}
 		if now == none || !isOrphan(now) || old != none && isOrphan(old) && maps.Equal(old.GetLabels(), now.GetLabels()) {
 			return
 		}
@@ -55,6 +66,22 @@ func NewFamily[O, M kube.Object](l *reconcile.Loop[kube.Key], owners *reconcile.
 		}
 	})
 	return f
+}
+
+func (f *Family[O, M]) wakeOwner(l *reconcile.Loop[kube.Key], m M) {
+	ref := metav1.GetControllerOfNoCopy(m)
+	if ref == nil || ref.Kind != f.Owners.Kind.Kind {
+		return
+	}
+	owner, ok := f.Owners.Get(m.GetNamespace(), ref.Name)
+	if !ok {
+		return // it is gone, or will be reconciled when the cache gets it
+	}
+	var delay time.Duration
+	if f.Size != nil {
+		delay = (time.Duration(f.Size(owner)) * pacePerMember).Truncate(time.Millisecond)
+	}
+	l.AddAfter(kube.KeyOf(owner), min(delay, time.Second))
 }
 
 // Owned returns the members that name uid as their controller, in no order.
