@@ -10,7 +10,7 @@ builds:
     env: [CGO_ENABLED=0]
     goos: [linux, darwin]
     goarch: [amd64, arm64]
-    ldflags: [-s -w -X github.com/yawl-dev/yawl/internal/version.release=v{{.Version}}]
+    ldflags: ["-s -w -X github.com/yawl-dev/yawl/internal/version.release=v{{.Version}}"]
     mod_timestamp: "{{.CommitTimestamp}}"
 
 archives:
