@@ -113,24 +113,27 @@ func (n *Network) Run(ctx context.Context, status *component.Status) error {
 	defer n.healthChecks.Close()
 
 	n.status = status
-	helpers := component.NewGroup()
-	err = helpers.Start(ctx,
+	watchers := component.NewGroup()
+	err = watchers.Start(ctx,
 		component.Component{Name: "caches", Runner: n.loop},
 		component.Component{Name: "host watch", Runner: component.Func(n.watchHost)})
 	if err == nil {
-		err = n.serve(ctx, helpers.Failed())
+		err = n.serve(ctx, watchers.Failed())
 	}
-	if failure := helpers.Stop(); failure != nil {
+	if failure := watchers.Stop(); failure != nil {
 		return failure
 	}
 	return err
 }
 
+// serve sets the node up, and returns when ctx ends or a watcher has failed.
 func (n *Network) serve(ctx context.Context, failed <-chan struct{}) error {
 	for !n.ownRange().IsValid() {
 		n.status.Waiting(fmt.Errorf("waiting for Node %s to have a range of pod addresses", n.config.NodeName))
 		select {
 		case <-n.nodeChanged:
+		case <-failed:
+			return nil
 		case <-ctx.Done():
 			return nil
 		}
@@ -190,8 +193,9 @@ func (n *Network) writeFirstRules(names *dns.Server) error {
 	n.putTunnelGuard(n.peers())
 	n.setProblem(enforcePolicy, n.readPolicies())
 	n.putPolicy()
-	n.running = true
-	return n.table.Commit()
+	err := n.table.Commit()
+	n.running = err == nil
+	return err
 }
 
 func (n *Network) put(name string, plan proxy.Plan) {
