@@ -31,7 +31,8 @@ var shortCounts = []string{"configmaps", "persistentvolumeclaims", "pods", "repl
 func resourceOf(limit corev1.ResourceName) (schema.GroupResource, bool) {
 	name := string(limit)
 	if counted, ok := strings.CutPrefix(name, "count/"); ok {
-		return schema.ParseGroupResource(counted), true
+		// Events are written too often, and when they matter most, to be charged for.
+		return schema.ParseGroupResource(counted), counted != "events" && counted != "events.events.k8s.io"
 	}
 	switch {
 	case slices.Contains(shortCounts, name):

@@ -2,7 +2,9 @@ package auth
 
 import (
 	"net/http"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -83,10 +85,15 @@ func TestPaths(t *testing.T) {
 			t.Errorf("%s: anonymous, known and forged get %v, want %v", url, got, want)
 		}
 	}
+}
 
-	// Only the front proxy's certificate makes these headers count.
-	request := anonymous.RESTClient().Get().AbsPath("/api/v1/secrets").SetHeader("X-Remote-User", "root").SetHeader("X-Remote-Group", "system:masters")
-	if code := status(t, request); code != http.StatusForbidden {
-		t.Errorf("with a proxy's headers: %d", code)
+func TestOnlyTheFrontProxySpeaksForOthers(t *testing.T) {
+	cluster := start(t)
+	proxy := try(os.ReadFile(filepath.Join(filepath.Dir(cluster.Kubeconfig), "pki", "front-proxy-client.pem"))).ok(t)
+	for want, client := range map[int]kubernetes.Interface{http.StatusOK: holding(cluster, proxy, proxy), http.StatusForbidden: bearing(cluster, "")} {
+		request := client.CoreV1().RESTClient().Get().Resource("secrets").SetHeader("X-Remote-User", "root").SetHeader("X-Remote-Group", "system:masters")
+		if code := status(t, request); code != want {
+			t.Errorf("got %d, want %d", code, want)
+		}
 	}
 }

@@ -66,7 +66,12 @@ func (a accounts) check(ctx context.Context, w write, pod *corev1.Pod) error {
 	if err != nil {
 		return err
 	}
-	if enforce, _ := strconv.ParseBool(account.Annotations[mountableSecretsAnnotation]); enforce {
+	return checkMountable(pod, account)
+}
+
+// checkEphemeral lets a pod whose account is gone be debugged all the same.
+func (a accounts) checkEphemeral(_ context.Context, w write, pod, _ *corev1.Pod) error {
+	if account, ok := a.cache.Get(w.GetNamespace(), pod.Spec.ServiceAccountName); ok {
 		return checkMountable(pod, account)
 	}
 	return nil
@@ -144,7 +149,11 @@ func checkMirror(pod *corev1.Pod) error {
 	return nil
 }
 
+// checkMountable keeps a pod to the Secrets that its account lists, if the account asks for that.
 func checkMountable(pod *corev1.Pod, account *corev1.ServiceAccount) error {
+	if enforce, _ := strconv.ParseBool(account.Annotations[mountableSecretsAnnotation]); !enforce {
+		return nil
+	}
 	for _, secret := range pod.Spec.ImagePullSecrets {
 		if !slices.Contains(account.ImagePullSecrets, secret) {
 			return fmt.Errorf("imagePullSecret %q is not allowed because service account %s does not reference that imagePullSecret", secret.Name, account.Name)

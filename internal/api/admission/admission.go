@@ -65,7 +65,7 @@ func New(config Config) (*Chain, error) {
 		},
 		validating: []step{
 			onCreate(limits.checkPod), onUpdate(limits.checkResize, "resize"), onWrite(limits.checkClaim),
-			onCreate(accounts.check),
+			onCreate(accounts.check), onUpdate(accounts.checkEphemeral, "ephemeralcontainers"),
 			restrictNodes(config.Env.Client),
 			podSecurity(config),
 			onWrite(priority.checkDefault), onDelete(keepSystemClasses),
