@@ -43,3 +43,6 @@ nfpms:
 
 changelog:
   disable: true
+
+release:
+  disable: true
