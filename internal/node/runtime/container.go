@@ -91,7 +91,7 @@ func (r *Runtime) Create(ctx context.Context, c *Container) (*corev1.LinuxContai
 	for _, gid := range place.user.AdditionalGids {
 		user.SupplementalGroups = append(user.SupplementalGroups, int64(gid))
 	}
-	return user, r.writeSpec(c.ID, p, spec)
+	return user, r.writeSpec(c.ID, spec)
 }
 
 // processesOf returns the process whose namespace the container joins, or 0.

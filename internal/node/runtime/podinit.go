@@ -42,7 +42,7 @@ func (r *Runtime) podInit(ctx context.Context, c *Container, p program) (int, er
 	if err := errors.Join(os.MkdirAll(root, 0o700), os.Chmod(root, 0o755), writeFile(filepath.Join(root, "pause"), image, 0o555)); err != nil {
 		return 0, err
 	}
-	err = r.writeSpec(id, p, &specs.Spec{
+	err = r.writeSpec(id, &specs.Spec{
 		Version: ociVersion,
 		Root:    &specs.Root{Path: root, Readonly: true},
 		Process: &specs.Process{

@@ -21,7 +21,6 @@ import (
 	"path/filepath"
 	goruntime "runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -151,9 +150,6 @@ func (r *Runtime) command(p program) []string {
 	return []string{p.path, "--root", filepath.Join(r.dir, p.name)}
 }
 
-// handlerKey is the annotation that says which runtime a bundle was given to.
-const handlerKey = "dev.yawl.handler"
-
 // Start runs a container that Create has made. If the runtime refuses it, the status says so.
 func (r *Runtime) Start(ctx context.Context, c *Container) (supervisor.Status, error) {
 	p, err := r.program(c.Handler)
@@ -167,8 +163,7 @@ func (r *Runtime) Start(ctx context.Context, c *Container) (supervisor.Status, e
 	})
 }
 
-func (r *Runtime) writeSpec(id string, p program, spec *specs.Spec) error {
-	spec.Annotations = map[string]string{handlerKey: p.name}
+func (r *Runtime) writeSpec(id string, spec *specs.Spec) error {
 	data, err := json.Marshal(spec)
 	if err != nil {
 		return err
@@ -186,41 +181,6 @@ func (r *Runtime) Containers() []string {
 		}
 	}
 	return ids
-}
-
-// Shut sends a container its stop signal, or SIGKILL if that would have no effect:
-// the first process of a namespace gets only the signals that it has asked for.
-func (r *Runtime) Shut(ctx context.Context, id string, signal syscall.Signal) error {
-	status, err := r.Status(ctx, id)
-	if err != nil || status.Finished() {
-		return err
-	}
-	if deaf(status.PID, signal) {
-		signal = syscall.SIGKILL
-	}
-	return r.Signal(ctx, id, signal)
-}
-
-func deaf(pid int, signal syscall.Signal) bool {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // A process that has ended is not deaf.
-	first, handled := false, uint64(0)
-	for line := range strings.Lines(string(text)) {
-		switch fields := strings.Fields(line); {
-		case len(fields) < 2:
-		case fields[0] == "NSpid:":
-			first = fields[len(fields)-1] == "1"
-		case fields[0] == "SigCgt:", fields[0] == "SigBlk:":
-			mask, _ := strconv.ParseUint(fields[1], 16, 64)
-			handled |= mask
-		}
-	}
-	return first && handled&(1<<(signal-1)) == 0 && !sigwaiting(pid)
-}
-
-// sigwaiting reports a process that takes signals with sigtimedwait, as tini does. Its masks do not show them meanwhile.
-func sigwaiting(pid int) bool {
-	call, err := os.ReadFile(fmt.Sprintf("/proc/%d/syscall", pid))
-	return err != nil || strings.HasPrefix(string(call), fmt.Sprint(unix.SYS_RT_SIGTIMEDWAIT, " "))
 }
 
 // Remove ends a container if need be, and removes its bundle. Its cgroup and its scratch folder are the caller's.

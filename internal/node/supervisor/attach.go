@@ -7,8 +7,6 @@ import (
 	"net"
 	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // patience is how long a client that does not read may hold up a container's output.
@@ -73,7 +71,7 @@ func (s *stdio) follow(in *json.Decoder) {
 		case in.Decode(&f) != nil:
 			return
 		case f.Resize != nil:
-			s.resize(*f.Resize)
+			resize(s.stdout, *f.Resize)
 		case s.stdin == nil:
 		case !f.EOF:
 			_, _ = s.stdin.Write(f.Data) // fails once input is closed, and output is still worth following then
@@ -83,15 +81,4 @@ func (s *stdio) follow(in *json.Decoder) {
 			return // The container's input stays open for the next client.
 		}
 	}
-}
-
-func (s *stdio) resize(size Size) {
-	raw, err := s.stdout.SyscallConn()
-	if err != nil || !s.task.TTY {
-		return
-	}
-	// Both calls fail only for a terminal that has gone.
-	_ = raw.Control(func(fd uintptr) {
-		_ = unix.IoctlSetWinsize(int(fd), unix.TIOCSWINSZ, &unix.Winsize{Col: size.Width, Row: size.Height})
-	})
 }

@@ -20,7 +20,7 @@ import (
 const attempts = 3
 
 // A Client talks to the supervisor of one directory, and starts one when there
-// is none. Every request but Attach is safe to repeat, and is repeated if the
+// is none. Every request but Attach and Exec is safe to repeat, and is repeated if the
 // supervisor dies under it. Only one process at a time may use a directory.
 type Client struct {
 	dir     string
@@ -81,7 +81,8 @@ func (c *Client) Quit(ctx context.Context) error {
 type Streams struct {
 	In       io.Reader
 	Out, Err io.Writer
-	Resize   <-chan Size
+	// Resize is never closed.
+	Resize <-chan Size
 }
 
 // Attach connects streams to a task, until it ends or the client's input does.
@@ -265,11 +266,7 @@ func (s *session) forward(ctx context.Context, streams Streams) {
 		case <-ctx.Done():
 			return
 		case f = <-input:
-		case size, open := <-streams.Resize:
-			if !open {
-				streams.Resize = nil
-				continue
-			}
+		case size := <-streams.Resize:
 			f.Resize = &size
 		}
 		if s.out.Encode(f) != nil {

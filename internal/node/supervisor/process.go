@@ -3,15 +3,11 @@
 package supervisor
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"sync"
 	"syscall"
 	"time"
@@ -93,36 +89,16 @@ func (p *process) launch(r *reaper) (<-chan unix.WaitStatus, error) {
 	}
 	defer ends.close()
 
-	pidFile, logFile := filepath.Join(p.bundle, "pid"), filepath.Join(p.bundle, "runtime.log")
-	argv := slices.Concat(p.task.Runtime, LogFlags(logFile),
-		[]string{"run", "--detach", "--bundle", p.bundle, "--pid-file", pidFile}, ends.flags, []string{p.task.ID})
 	defer r.launching()()
 	began := time.Now()
-	runtime, err := syscall.ForkExec(argv[0], argv, &syscall.ProcAttr{
-		Dir:   p.bundle,
-		Files: []uintptr{ends.files[0].Fd(), ends.files[1].Fd(), ends.files[2].Fd()},
-		Sys:   &syscall.SysProcAttr{Setsid: true, Pdeathsig: unix.SIGKILL},
-	})
+	pid, err := r.detach(p.task, p.bundle, append([]string{"run", "--bundle", p.bundle}, ends.console.flags()...), ends.files)
 	if err != nil {
-		return nil, fmt.Errorf("running %s: %w", argv[0], err)
+		return nil, err
 	}
-	if code := exitCode(<-r.exit(runtime)); code != 0 {
-		if err := LoggedError(logFile); err != nil {
+	if p.task.TTY {
+		if err := p.stdio.takeTerminal(ends.console); err != nil {
 			return nil, err
 		}
-		return nil, fmt.Errorf("%s ended with status %d", filepath.Base(argv[0]), code)
-	}
-
-	text, err := os.ReadFile(pidFile)
-	if err != nil {
-		return nil, err
-	}
-	pid, err := strconv.Atoi(string(bytes.TrimSpace(text)))
-	if err != nil {
-		return nil, fmt.Errorf("the runtime's pid file: %w", err)
-	}
-	if err := p.stdio.receiveTerminal(ends); err != nil {
-		return nil, err
 	}
 	p.mu.Lock()
 	p.state, p.self = Status{PID: pid, StartedAt: began}, identify(pid)
@@ -189,20 +165,4 @@ func (p *process) signal(sig syscall.Signal) error {
 		return nil
 	}
 	return err
-}
-
-// LogFlags make an OCI runtime write its own messages to path, apart from the container's.
-func LogFlags(path string) []string { return []string{"--log", path, "--log-format", "json"} }
-
-// LoggedError returns the last error that a runtime wrote under LogFlags, if there is one.
-func LoggedError(path string) error {
-	data, _ := os.ReadFile(path) // a runtime with nothing to say may leave no file
-	var last error
-	for line := range bytes.Lines(data) {
-		var entry struct{ Level, Msg string }
-		if json.Unmarshal(line, &entry) == nil && entry.Level == "error" {
-			last = errors.New(entry.Msg)
-		}
-	}
-	return last
 }

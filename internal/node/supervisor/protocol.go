@@ -54,13 +54,15 @@ func (s Status) Finished() bool { return !s.FinishedAt.IsZero() }
 // ErrUnknown is returned for a task that was never started, or was forgotten.
 var ErrUnknown = errors.New("the supervisor has no such container")
 
-// A connection carries one request and one reply, as JSON, and after those
-// of an attach any number of frames. A supervisor may be older than the server
+// A connection carries one request and one reply, as JSON, then frames
+// for an attach, and a second reply for an exec.
+// A supervisor may be older than the server
 // that talks to it, so the meaning of a field must never change.
 type request struct {
 	Op     op
 	Task   Task
 	Signal syscall.Signal `json:",omitempty"`
+	Exec   *execution     `json:",omitempty"`
 }
 
 type op string
@@ -71,6 +73,7 @@ const (
 	opWait   op = "wait"
 	opSignal op = "signal"
 	opAttach op = "attach"
+	opExec   op = "exec"
 	opForget op = "forget"
 	opQuit   op = "quit"
 )
@@ -93,8 +96,8 @@ type Size struct{ Width, Height uint16 }
 
 const socketName = "socket"
 
-// shortPath names a file in dir within the 108 bytes that a socket's address
-// may take. Other processes can use it too, for as long as dir is open.
-func shortPath(dir *os.File, name string) string {
-	return fmt.Sprintf("/proc/%d/fd/%d/%s", os.Getpid(), dir.Fd(), name)
-}
+// pathOf names an open file to other processes, for as long as it stays open.
+func pathOf(f *os.File) string { return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), f.Fd()) }
+
+// shortPath names a file in dir within the 108 bytes that a socket's address may take.
+func shortPath(dir *os.File, name string) string { return pathOf(dir) + "/" + name }

@@ -137,6 +137,9 @@ func (s *server) serve(conn net.Conn) {
 		}
 	case opSignal:
 		err = p.signal(req.Signal)
+	case opExec:
+		req.Exec.run(s.reaper, p.task, conn, answer)
+		return
 	case opForget:
 		s.mu.Lock()
 		delete(s.processes, req.Task.ID)
