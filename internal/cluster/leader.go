@@ -46,9 +46,8 @@ func (c *Cluster) controllers() (component.Runner, error) {
 				components = append(components, component.Component{Name: each.Name, Runner: each.New(c.env)})
 			}
 		}
-		if c.SimulatedNodes > 0 {
-			components = append(components, component.Component{Name: "simulated nodes", Runner: simulated.New(c.env, c.SimulatedNodes)})
-		}
+		// Also with none: it removes those of an earlier run, on which pods would wait for ever.
+		components = append(components, component.Component{Name: "simulated nodes", Runner: simulated.New(c.env, c.SimulatedNodes)})
 		return component.Together(components...)
 	}
 	if !c.store.Shared() {

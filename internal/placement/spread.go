@@ -15,7 +15,7 @@ type spread struct {
 	selector  selector
 	namespace string
 	self      int // what the pod itself would add
-	eligible  map[*node]bool
+	excluded  map[*node]bool
 	counts    map[string]int
 
 	fewest int
@@ -33,8 +33,9 @@ func (t *Trial) spreads(action corev1.UnsatisfiableConstraintAction) []*spread {
 	for _, s := range spreads {
 		for _, n := range t.cluster.nodes {
 			if hasTopology(n, spreads) && t.spreadsOver(n, s.source) {
-				s.eligible[n] = true
 				s.counts[n.Labels[s.source.TopologyKey]] = 0
+			} else {
+				s.excluded[n] = true
 			}
 		}
 		for other := range t.cluster.candidates(s.selector) {
@@ -54,7 +55,7 @@ func newSpread(p *pod, source *corev1.TopologySpreadConstraint) *spread {
 	}
 	s := &spread{
 		source: source, selector: newSelector(narrowed), namespace: p.Namespace,
-		eligible: map[*node]bool{}, counts: map[string]int{},
+		excluded: map[*node]bool{}, counts: map[string]int{},
 	}
 	s.selector.required.namespace = p.Namespace
 	if s.selector.Matches(labels.Set(p.Labels)) {
@@ -82,7 +83,7 @@ func (t *Trial) spreadsOver(n *node, c *corev1.TopologySpreadConstraint) bool {
 // count records that other is on its node, or no longer is.
 func (s *spread) count(other *pod, present bool) {
 	// An empty selector counts nothing, as upstream's does.
-	if s.eligible[other.node] && other.Namespace == s.namespace && other.DeletionTimestamp == nil &&
+	if other.node.Node != nil && !s.excluded[other.node] && other.Namespace == s.namespace && other.DeletionTimestamp == nil &&
 		!s.selector.Empty() && s.selector.Matches(labels.Set(other.Labels)) {
 		s.counts[other.node.Labels[s.source.TopologyKey]] += signOf(present)
 		s.known = false
