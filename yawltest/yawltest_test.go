@@ -1,9 +1,9 @@
 package yawltest_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
-	"fmt"
 	"net"
 	"net/http"
 	"os"
@@ -16,8 +16,10 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
@@ -74,7 +76,12 @@ spec:
   group: example.com
   scope: Cluster
   names: {plural: brokers, kind: Broker}
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
+  versions:
+  - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}
+  - {name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object, properties: {converted: {type: boolean}}}}}
+  conversion:
+    strategy: Webhook
+    webhook: {conversionReviewVersions: [v1], clientConfig: {service: {namespace: system, name: webhook-service, path: /convert}}}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -87,6 +94,18 @@ webhooks:
   rules: [{operations: [CREATE], apiGroups: [example.com], apiVersions: [v1], resources: [brokers]}]
 `
 
+func answer[Review any](t *testing.T, fill func(*Review)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var review Review
+		if err := json.NewDecoder(r.Body).Decode(&review); err != nil {
+			t.Error(err)
+			return
+		}
+		fill(&review)
+		_ = json.NewEncoder(w).Encode(review)
+	}
+}
+
 func TestWebhooksReachTheTest(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
@@ -97,17 +116,20 @@ func TestWebhooksReachTheTest(t *testing.T) {
 	at := c.WebhookServer
 	listener, err := net.Listen("tcp", net.JoinHostPort(at.Host, strconv.Itoa(at.Port)))
 	check(t, err)
-	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var review admissionv1.AdmissionReview
-		if err := json.NewDecoder(r.Body).Decode(&review); err != nil {
-			t.Error(err)
-			return
-		}
+	routes := http.NewServeMux()
+	routes.Handle("/validate", answer(t, func(review *admissionv1.AdmissionReview) {
 		review.Response = &admissionv1.AdmissionResponse{
-			UID: review.Request.UID, Allowed: review.Request.Name == "good", Result: &metav1.Status{Message: fmt.Sprint("refused at ", r.URL.Path)},
+			UID: review.Request.UID, Allowed: review.Request.Name == "good", Result: &metav1.Status{Message: "not a good name"},
 		}
-		_ = json.NewEncoder(w).Encode(review)
-	})}
+	}))
+	routes.Handle("/convert", answer(t, func(review *apiextensionsv1.ConversionReview) {
+		review.Response = &apiextensionsv1.ConversionResponse{UID: review.Request.UID, Result: metav1.Status{Status: metav1.StatusSuccess}}
+		for _, object := range review.Request.Objects {
+			raw := bytes.Replace(object.Raw, []byte(`"example.com/v1"`), []byte(`"example.com/v2", "converted": true`), 1)
+			review.Response.ConvertedObjects = append(review.Response.ConvertedObjects, runtime.RawExtension{Raw: raw})
+		}
+	}))
+	server := &http.Server{Handler: routes}
 	defer server.Close()
 	go func() {
 		_ = server.ServeTLS(listener, filepath.Join(at.CertDir, "tls.crt"), filepath.Join(at.CertDir, "tls.key"))
@@ -121,8 +143,12 @@ func TestWebhooksReachTheTest(t *testing.T) {
 		_, err := dynamic.NewForConfigOrDie(config).Resource(brokers).Create(t.Context(), broker, metav1.CreateOptions{})
 		return err
 	}
-	if err := create("bad"); err == nil || !strings.Contains(err.Error(), "refused at /validate") {
+	if err := create("bad"); err == nil || !strings.Contains(err.Error(), "not a good name") {
 		t.Errorf("got %v, want the webhook's refusal", err)
 	}
 	check(t, create("good"))
+	v2 := schema.GroupVersionResource{Group: "example.com", Version: "v2", Resource: "brokers"}
+	if got, err := dynamic.NewForConfigOrDie(config).Resource(v2).Get(t.Context(), "good", metav1.GetOptions{}); err != nil || got.Object["converted"] != true {
+		t.Errorf("got %v and %v, want what the conversion webhook made", got, err)
+	}
 }

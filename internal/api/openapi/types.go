@@ -1,6 +1,7 @@
 package openapi
 
 import (
+	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	smdschema "sigs.k8s.io/structured-merge-diff/v6/schema"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
 )
 
 // Types gives server-side apply the schema of each kind in scheme.
@@ -21,33 +23,43 @@ type types struct {
 	// TypeConverter is here for TypedToObject, which needs no schema.
 	managedfields.TypeConverter
 	scheme *runtime.Scheme
-	byKind sync.Map // of schema.GroupVersionKind to func() (managedfields.TypeConverter, error)
+	byKind sync.Map // of schema.GroupVersionKind to func() (typed.ParseableType, error)
 }
 
 func (t *types) ObjectToTyped(obj runtime.Object, options ...typed.ValidationOptions) (*typed.TypedValue, error) {
-	kind := obj.GetObjectKind().GroupVersionKind()
-	once, ok := t.byKind.Load(kind)
-	if !ok {
-		if !t.scheme.Recognizes(kind) {
-			return nil, runtime.NewNotRegisteredErrForKind(t.scheme.Name(), kind)
-		}
-		once, _ = t.byKind.LoadOrStore(kind, sync.OnceValues(func() (managedfields.TypeConverter, error) { return t.build(kind) }))
-	}
-	converter, err := once.(func() (managedfields.TypeConverter, error))()
+	of, err := t.typeOf(obj.GetObjectKind().GroupVersionKind())
 	if err != nil {
 		return nil, err
 	}
-	return converter.ObjectToTyped(obj, options...)
+	if loose, ok := obj.(runtime.Unstructured); ok {
+		return of.FromUnstructured(loose.UnstructuredContent(), options...)
+	} else if !slices.Contains(options, typed.AllowDuplicates) {
+		return of.FromStructured(obj, options...)
+	}
+	// A Go value fits the schema that was generated from its type. Checking that would take a tenth of each write.
+	reflected, err := value.NewValueReflect(obj)
+	if err != nil {
+		return nil, err
+	}
+	return typed.AsTypedUnvalidated(reflected, of.Schema, of.TypeRef), nil
 }
 
-func (t *types) build(kind schema.GroupVersionKind) (managedfields.TypeConverter, error) {
-	name, err := t.scheme.ToOpenAPIDefinitionName(kind)
-	if err != nil {
-		return nil, err
+func (t *types) typeOf(kind schema.GroupVersionKind) (typed.ParseableType, error) {
+	once, ok := t.byKind.Load(kind)
+	if !ok {
+		name, err := t.scheme.ToOpenAPIDefinitionName(kind)
+		if err != nil {
+			return typed.ParseableType{}, err
+		}
+		once, _ = t.byKind.LoadOrStore(kind, sync.OnceValues(func() (typed.ParseableType, error) { return buildType(name) }))
 	}
+	return once.(func() (typed.ParseableType, error))()
+}
+
+func buildType(name string) (typed.ParseableType, error) {
 	loaded, err := load(v3Refs, name)
 	if err != nil {
-		return nil, err
+		return typed.ParseableType{}, err
 	}
 	models := make(map[string]*spec.Schema, len(loaded))
 	for name, definition := range loaded {
@@ -55,7 +67,8 @@ func (t *types) build(kind schema.GroupVersionKind) (managedfields.TypeConverter
 	}
 	converted, err := schemaconv.ToSchemaFromOpenAPI(models, false)
 	if err != nil {
-		return nil, err
+		return typed.ParseableType{}, err
 	}
-	return managedfields.NewSchemeTypeConverter(t.scheme, &typed.Parser{Schema: smdschema.Schema{Types: converted.Types}}), nil
+	parser := &typed.Parser{Schema: smdschema.Schema{Types: converted.Types}}
+	return parser.Type(name), nil
 }
