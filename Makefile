@@ -8,7 +8,8 @@ ROOT := $(filter 0,$(shell id -u))
 RUNTIME := $(if $(LINUX),$(if $(shell command -v crun || command -v runc),,bin/runc))
 SUDO := $(if $(ROOT),,sudo env PATH="$(PATH)")
 # Most tests wait on probes and grace periods, so more of them run at once than there are cores.
-GO_TEST := go test -count=1 -timeout=45m -p=2 -parallel=4
+# Vetting is left to `make lint`, because it goes through every library once more.
+GO_TEST := go test -vet=off -count=1 -timeout=45m -p=2 -parallel=4
 
 .PHONY: build etcd demo test test-crash test-cgroupv2 lint bench completions dist generate clean
 

@@ -7,8 +7,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/rogpeppe/go-internal/testscript"
-
 	"github.com/yawl-dev/yawl/test/program"
 	"github.com/yawl-dev/yawl/test/sandbox"
 	"github.com/yawl-dev/yawl/test/testimage"
@@ -31,12 +29,5 @@ func TestAggregatedAPI(t *testing.T) {
 	if !sandbox.Enter(t) {
 		return
 	}
-	testscript.RunT(serial{t}, testscript.Params{
-		Files: []string{"testdata/aggregated.txtar"},
-		Cmds:  commands,
-		Setup: func(env *testscript.Env) error {
-			env.Setenv("PROGRAM", server)
-			return setUp(env, yawl, image)
-		},
-	})
+	play(t, "testdata/aggregated.txtar", commands, yawl, map[string]string{"PROGRAM": server, "IMAGE_ARCHIVE": image})
 }

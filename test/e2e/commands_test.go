@@ -20,7 +20,9 @@ const (
 	pause    = 100 * time.Millisecond
 )
 
-var commands = map[string]func(ts *testscript.TestScript, negated bool, args []string){
+type commandSet = map[string]func(ts *testscript.TestScript, negated bool, args []string)
+
+var commands = commandSet{
 	// yawl ARGS and kubectl ARGS are short for exec.
 	"yawl":    func(ts *testscript.TestScript, negated bool, args []string) { run(ts, negated, "yawl", args...) },
 	"kubectl": func(ts *testscript.TestScript, negated bool, args []string) { run(ts, negated, "kubectl", args...) },

@@ -8,7 +8,9 @@
 package e2e
 
 import (
+	"bytes"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -23,6 +25,8 @@ import (
 
 var (
 	needsNoRoot = regexp.MustCompile(`(?m)^api\b`)
+	// A transcript with the line "# needs: NAME" is skipped on a host that lacks that program, or "seccomp".
+	needs = regexp.MustCompile(`(?m)^# needs: (\S+)$`)
 	// A transcript with the line "# sandbox: hidden CPU cap" has one CPU, and cannot see why.
 	hiddenCap = regexp.MustCompile(`(?m)^# sandbox: hidden CPU cap$`)
 )
@@ -40,6 +44,9 @@ func TestTranscripts(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
+			for _, match := range needs.FindAllSubmatch(text, -1) {
+				need(t, string(match[1]))
+			}
 			image := ""
 			if !needsNoRoot.Match(text) {
 				image = testimage.Archive(t)
@@ -51,17 +58,40 @@ func TestTranscripts(t *testing.T) {
 					return
 				}
 			}
-			testscript.RunT(serial{t}, testscript.Params{
-				Files: []string{file},
-				Cmds:  commands,
-				Setup: func(env *testscript.Env) error { return setUp(env, yawl, image) },
-			})
+			play(t, file, commands, yawl, map[string]string{"IMAGE_ARCHIVE": image})
 		})
 	}
 }
 
+func need(t *testing.T, name string) {
+	if name != "seccomp" {
+		if _, err := exec.LookPath(name); err != nil {
+			sandbox.Skip(t, "this test needs the program %s", name)
+		}
+		return
+	}
+	version, _ := exec.Command("sh", "-c", "crun --version || runc --version").Output() // with neither, it is empty
+	if !bytes.Contains(bytes.ToLower(version), []byte("seccomp")) {
+		sandbox.Skip(t, "this test needs a crun or runc that was built with seccomp")
+	}
+}
+
+// play runs one transcript, with further variables in its environment.
+func play(t *testing.T, file string, commands commandSet, yawl string, variables map[string]string) {
+	testscript.RunT(serial{t}, testscript.Params{
+		Files: []string{file},
+		Cmds:  commands,
+		Setup: func(env *testscript.Env) error {
+			for name, value := range variables {
+				env.Setenv(name, value)
+			}
+			return setUp(env, yawl)
+		},
+	})
+}
+
 // setUp puts yawl and kubectl on the PATH, and names the cluster and the test image.
-func setUp(env *testscript.Env, yawl, image string) error {
+func setUp(env *testscript.Env, yawl string) error {
 	bin := filepath.Join(env.WorkDir, ".bin")
 	if err := os.Mkdir(bin, 0o755); err != nil {
 		return err
@@ -75,7 +105,6 @@ func setUp(env *testscript.Env, yawl, image string) error {
 	env.Setenv("YAWL_DATA_DIR", data)
 	env.Setenv("KUBECONFIG", filepath.Join(data, "kubeconfig"))
 	env.Setenv("IMAGE", testimage.Name)
-	env.Setenv("IMAGE_ARCHIVE", image)
 	env.Defer(func() { cleanUp(env.T(), yawl, data) })
 	return os.WriteFile(filepath.Join(bin, "kubectl"), []byte("#!/bin/sh\nexec yawl kubectl \"$@\"\n"), 0o755)
 }

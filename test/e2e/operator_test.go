@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/rogpeppe/go-internal/testscript"
-
 	"github.com/yawl-dev/yawl/test/program"
 	"github.com/yawl-dev/yawl/test/sandbox"
 )
@@ -33,13 +31,7 @@ func TestOperator(t *testing.T) {
 	if !sandbox.Enter(t) {
 		return
 	}
-	testscript.RunT(serial{t}, testscript.Params{
-		Files: []string{"testdata/operator.txtar"},
-		Cmds:  commands,
-		Setup: func(env *testscript.Env) error {
-			env.Setenv("EXAMPLE", example)
-			env.Setenv("IMAGES", images)
-			return setUp(env, yawl, filepath.Join(images, "operator.tar"))
-		},
+	play(t, "testdata/operator.txtar", commands, yawl, map[string]string{
+		"EXAMPLE": example, "IMAGES": images, "IMAGE_ARCHIVE": filepath.Join(images, "operator.tar"),
 	})
 }
