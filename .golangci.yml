@@ -10,7 +10,14 @@ linters:
     - nolintlint
     - unconvert
     - usestdlibvars
+  settings:
+    misspell:
+      ignore-rules: [creater] # a field of k8s.io/apiserver
   exclusions:
+    rules:
+      # Kubernetes still serves Endpoints, so yawl does.
+      - linters: [staticcheck]
+        text: 'SA1019: corev1\.(Endpoints|EndpointSubset) is deprecated'
     presets:
       - std-error-handling
 issues:

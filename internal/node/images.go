@@ -66,7 +66,7 @@ func (l *launch) image(ctx context.Context) (*image.Image, error) {
 		l.event(corev1.EventTypeNormal, "Pulled", fmt.Sprintf("Container image %q already present on machine", name))
 		return img, nil
 	case policy == corev1.PullNever:
-		err = fmt.Errorf("Container image %q is not present with pull policy of Never", name) //nolint:staticcheck // the kubelet's words
+		err = fmt.Errorf("Container image %q is not present with pull policy of Never", name)
 		l.event(corev1.EventTypeWarning, lifecycle.ErrImageNeverPull, err.Error())
 		return nil, obstacle{lifecycle.ErrImageNeverPull, err}
 	}

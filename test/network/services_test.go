@@ -134,8 +134,8 @@ func TestHandWrittenEndpoints(t *testing.T) {
 	n.serve(5432)
 	service := c.service("db", "ports: [{port: 5432}]").Spec.ClusterIP + ":5432"
 	endpoints := c.Client.CoreV1().Endpoints("default")
-	at := func(ip string) *corev1.Endpoints { //nolint:staticcheck // deprecated, and still written by hand
-		return parse[corev1.Endpoints]("{metadata: {name: db}, subsets: [{addresses: [{ip: " + ip + "}], ports: [{port: 5432}]}]}") //nolint:staticcheck // as above
+	at := func(ip string) *corev1.Endpoints {
+		return parse[corev1.Endpoints]("{metadata: {name: db}, subsets: [{addresses: [{ip: " + ip + "}], ports: [{port: 5432}]}]}")
 	}
 	must(endpoints.Create(t.Context(), at(c.outside.ip), metav1.CreateOptions{}))
 	client.reaches(service, "^outside:5432 from 10.99.0.11$")

@@ -30,7 +30,7 @@ func New(env *kube.Env, s *store.Store, services netip.Prefix, own netip.AddrPor
 	namespaces := keep(env, core, "namespaces", func(_, _ *corev1.Namespace) {})
 	ranges := keep(env, env.Client.NetworkingV1().RESTClient(), "servicecidrs", func(_, _ *networkingv1.ServiceCIDR) {})
 	front := keep(env, core, "services", func(s, wanted *corev1.Service) { s.Spec.Ports = wanted.Spec.Ports })
-	legacy := keep(env, core, "endpoints", func(e, wanted *legacyEndpoints) { e.Subsets = wanted.Subsets })
+	legacy := keep(env, core, "endpoints", func(e, wanted *corev1.Endpoints) { e.Subsets = wanted.Subsets })
 	slice := keep(env, env.Client.DiscoveryV1().RESTClient(), "endpointslices", func(s, wanted *discoveryv1.EndpointSlice) {
 		s.Endpoints, s.Ports = wanted.Endpoints, wanted.Ports
 	})
@@ -88,16 +88,14 @@ func endpointSlice(servers []netip.AddrPort) *discoveryv1.EndpointSlice {
 	return slice
 }
 
-type legacyEndpoints = corev1.Endpoints //nolint:staticcheck // deprecated, but served, and older clients read it
-
-func endpoints(servers []netip.AddrPort) *legacyEndpoints {
+func endpoints(servers []netip.AddrPort) *corev1.Endpoints {
 	var addresses []corev1.EndpointAddress
 	for _, server := range servers {
 		addresses = append(addresses, corev1.EndpointAddress{IP: server.Addr().String()})
 	}
-	return &legacyEndpoints{
+	return &corev1.Endpoints{
 		ObjectMeta: serviceMeta(map[string]string{discoveryv1.LabelSkipMirror: "true"}),
-		Subsets: []corev1.EndpointSubset{{ //nolint:staticcheck // as above
+		Subsets: []corev1.EndpointSubset{{
 			Addresses: addresses,
 			Ports:     []corev1.EndpointPort{{Name: portName, Protocol: corev1.ProtocolTCP, Port: int32(servers[0].Port())}},
 		}},

@@ -41,7 +41,7 @@ func (t *types) ObjectToTyped(obj runtime.Object, options ...typed.ValidationOpt
 	if err != nil {
 		return nil, err
 	}
-	return typed.AsTypedUnvalidated(reflected, of.Schema, of.TypeRef), nil
+	return typed.AsTypedUnvalidated(reflected, of.Schema, of.TypeRef), nil //nolint:staticcheck // the only way to skip that check
 }
 
 func (t *types) typeOf(kind schema.GroupVersionKind) (typed.ParseableType, error) {

@@ -14,7 +14,6 @@ import (
 	"github.com/yawl-dev/yawl/internal/api/registry"
 )
 
-//nolint:staticcheck // deprecated, but upstream still serves them
 type (
 	componentStatus     = corev1.ComponentStatus
 	componentStatusList = corev1.ComponentStatusList

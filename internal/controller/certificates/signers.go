@@ -79,7 +79,7 @@ func checkForNode(asked *x509.CertificateRequest, serving bool) error {
 	case !slices.Equal(asked.Subject.Organization, []string{user.NodesGroup}):
 		return errors.New("subject organization is not " + user.NodesGroup)
 	case !strings.HasPrefix(asked.Subject.CommonName, nodeUserPrefix):
-		return errors.New("subject common name does not begin with " + nodeUserPrefix)
+		return fmt.Errorf("subject common name does not begin with %q", nodeUserPrefix)
 	case len(asked.EmailAddresses)+len(asked.URIs) > 0:
 		return errors.New("email and URI subjectAltNames are not allowed")
 	case serving && hosts == 0:

@@ -25,7 +25,7 @@ type controller struct {
 	nodes     kube.Cache[*corev1.Node]
 	pods      kube.Cache[*corev1.Pod]
 	slices    *reconcile.Client[*discoveryv1.EndpointSlice]
-	endpoints *reconcile.Client[*legacyEndpoints]
+	endpoints *reconcile.Client[*corev1.Endpoints]
 	slicesOf  func(kube.Key) []*discoveryv1.EndpointSlice
 	// Pods are filed under each of their labels, and a Service under one that its pods must have.
 	podsBy     kube.Index[*corev1.Pod]
@@ -40,7 +40,7 @@ func New(env *kube.Env) component.Runner {
 	c := &controller{services: kube.CacheOf[*corev1.Service](env), nodes: kube.CacheOf[*corev1.Node](env), pods: kube.CacheOf[*corev1.Pod](env)}
 	loop := reconcile.New(env, "endpoints", c.reconcile)
 	c.slices = reconcile.NewClient[*discoveryv1.EndpointSlice](loop, env.Client.DiscoveryV1().RESTClient())
-	c.endpoints = reconcile.NewClient[*legacyEndpoints](loop, env.Client.CoreV1().RESTClient())
+	c.endpoints = reconcile.NewClient[*corev1.Endpoints](loop, env.Client.CoreV1().RESTClient())
 	c.slicesOf = kube.SlicesByService(c.slices.Cache)
 	c.podsBy = c.pods.Index("endpoint label", func(pod *corev1.Pod) []string {
 		if !listed(pod) {
@@ -121,7 +121,7 @@ func (c *controller) reconcile(ctx context.Context, key kube.Key) error {
 	service, exists := c.services.Get(key.Namespace, key.Name)
 	legacy, _ := c.endpoints.Get(key.Namespace, key.Name)
 	var fromPods, mirrored []group
-	var wantLegacy *legacyEndpoints
+	var wantLegacy *corev1.Endpoints
 	switch {
 	case exists && selects(service):
 		fromPods = podGroups(service, c.members(service))
@@ -181,7 +181,7 @@ func (c *controller) apply(ctx context.Context, w writes) error {
 	return nil
 }
 
-func (c *controller) writeLegacy(ctx context.Context, have, want *legacyEndpoints) (err error) {
+func (c *controller) writeLegacy(ctx context.Context, have, want *corev1.Endpoints) (err error) {
 	if have == nil {
 		_, err = c.endpoints.Create(ctx, want)
 		return err

@@ -11,12 +11,6 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-//nolint:staticcheck // deprecated, but many clients still read and write them
-type (
-	legacyEndpoints = corev1.Endpoints
-	legacySubset    = corev1.EndpointSubset
-)
-
 // Upstream's names, which other programs look for.
 const (
 	legacyManagerLabel = "endpoints.kubernetes.io/managed-by"
@@ -28,12 +22,12 @@ const (
 const legacyCapacity = 1000
 
 // legacyFor says in Endpoints what the slices say, less the pods that are shutting down.
-func legacyFor(service *corev1.Service, groups []group) *legacyEndpoints {
-	legacy := &legacyEndpoints{ObjectMeta: metav1.ObjectMeta{
+func legacyFor(service *corev1.Service, groups []group) *corev1.Endpoints {
+	legacy := &corev1.Endpoints{ObjectMeta: metav1.ObjectMeta{
 		Namespace: service.Namespace, Name: service.Name,
 		Labels: labels.Merge(inheritedLabels(service), labels.Set{legacyManagerLabel: legacyManager}),
 	}}
-	subsets := make([]legacySubset, len(groups))
+	subsets := make([]corev1.EndpointSubset, len(groups))
 	room := legacyCapacity
 	for _, ready := range []bool{true, false} { // if there is no room for all, the ready ones come first
 		for i, g := range groups {
@@ -65,12 +59,12 @@ func legacyFor(service *corev1.Service, groups []group) *legacyEndpoints {
 }
 
 // mirrors reports whether Endpoints are somebody's list of a Service's addresses, and not a lock.
-func mirrors(service *corev1.Service, legacy *legacyEndpoints) bool {
+func mirrors(service *corev1.Service, legacy *corev1.Endpoints) bool {
 	return legacy != nil && len(service.Spec.Selector) == 0 && legacy.DeletionTimestamp == nil &&
 		legacy.Labels[discoveryv1.LabelSkipMirror] != "true" && legacy.Annotations[resourcelock.LeaderElectionRecordAnnotationKey] == ""
 }
 
-func mirrorGroups(legacy *legacyEndpoints) []group {
+func mirrorGroups(legacy *corev1.Endpoints) []group {
 	meta := metav1.ObjectMeta{
 		Namespace:       legacy.Namespace,
 		GenerateName:    legacy.Name + "-",

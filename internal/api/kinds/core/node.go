@@ -47,7 +47,7 @@ func defaultNode(n *corev1.Node) {
 		spec.PodCIDRs = []string{spec.PodCIDR}
 	}
 	// The first belongs to a feature that was removed, the second to one that is off by default.
-	n.Spec.ConfigSource, n.Spec.PodPreemptionPolicy = nil, nil
+	n.Spec.ConfigSource, n.Spec.PodPreemptionPolicy = nil, nil //nolint:staticcheck // a client may still send it
 	if len(n.Status.Allocatable) == 0 {
 		n.Status.Allocatable = n.Status.Capacity.DeepCopy()
 	}

@@ -54,12 +54,15 @@ func (ProjectRequest) OpenAPIModelName() string { return models + "ProjectReques
 
 // DeepCopyObject implements runtime.Object.
 func (p *Project) DeepCopyObject() runtime.Object {
-	return &Project{p.TypeMeta, *p.ObjectMeta.DeepCopy(), *p.Spec.DeepCopy(), *p.Status.DeepCopy()}
+	out := &Project{TypeMeta: p.TypeMeta, Spec: *p.Spec.DeepCopy(), Status: *p.Status.DeepCopy()}
+	p.DeepCopyInto(&out.ObjectMeta)
+	return out
 }
 
 // DeepCopyObject implements runtime.Object.
 func (l *ProjectList) DeepCopyObject() runtime.Object {
-	list := &ProjectList{l.TypeMeta, *l.ListMeta.DeepCopy(), make([]Project, len(l.Items))}
+	list := &ProjectList{TypeMeta: l.TypeMeta, Items: make([]Project, len(l.Items))}
+	l.DeepCopyInto(&list.ListMeta)
 	for i := range l.Items {
 		list.Items[i] = *l.Items[i].DeepCopyObject().(*Project)
 	}
@@ -68,5 +71,7 @@ func (l *ProjectList) DeepCopyObject() runtime.Object {
 
 // DeepCopyObject implements runtime.Object.
 func (r *ProjectRequest) DeepCopyObject() runtime.Object {
-	return &ProjectRequest{r.TypeMeta, *r.ObjectMeta.DeepCopy(), r.DisplayName, r.Description}
+	out := *r
+	r.DeepCopyInto(&out.ObjectMeta)
+	return &out
 }
