@@ -71,6 +71,7 @@ func embedded(ctx context.Context, config Config, log *slog.Logger) (backend, er
 	return backend{
 		client:     client,
 		newWatcher: func() clientv3.Watcher { return clientv3.NewWatchFromWatchClient(watches, client) },
+		defragment: server.Defragment,
 		failed:     server.StopNotify(),
 		close: func() {
 			_ = client.Close() // always reports the cancellation that it causes

@@ -85,7 +85,7 @@ func (s *Store) tidy(ctx context.Context) error {
 		return err // the copy would not fit
 	}
 	began := time.Now()
-	if _, err := s.client.Defragment(ctx, ""); err != nil {
+	if err := s.defragment(); err != nil {
 		return fmt.Errorf("defragmenting: %w", err)
 	}
 	s.log.Info("defragmented", "from", status.DbSize, "to", status.DbSizeInUse, "took", time.Since(began))

@@ -52,6 +52,8 @@ type backend struct {
 	client *clientv3.Client
 	// newWatcher opens a watch stream that is shared with no one.
 	newWatcher func() clientv3.Watcher
+	// defragment rewrites an embedded etcd's database. Through the in-process client, etcd would panic.
+	defragment func() error
 	// failed reports that an embedded etcd has stopped.
 	failed <-chan struct{}
 	close  func()
