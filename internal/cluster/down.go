@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/yawl-dev/yawl/internal/datadir"
 )
 
@@ -67,7 +69,18 @@ func evict(dir datadir.Dir) (unlock func(), err error) {
 	}
 	kill := time.AfterFunc(patience, func() { _ = process.Kill() })
 	defer kill.Stop()
+	awaitExit(process)
 	return dir.AwaitLock()
+}
+
+// awaitExit matters because a yawl that has let go of the lock still has its log open, which
+// keeps the disk busy. Where the system has no handles for processes, the lock has to do.
+func awaitExit(process *os.Process) {
+	_ = process.WithHandle(func(pidfd uintptr) {
+		for err := error(unix.EINTR); errors.Is(err, unix.EINTR); {
+			_, err = unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, -1)
+		}
+	})
 }
 
 // remove needs the directory's lock.
