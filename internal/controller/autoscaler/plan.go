@@ -41,7 +41,6 @@ type step struct {
 
 func plan(s *state, now time.Time) step {
 	next := step{status: *s.hpa.Status.DeepCopy(), memory: s.memory, now: now}
-	next.status.ObservedGeneration = &s.hpa.Generation
 	if s.scaleErr != nil {
 		next.fail(autoscalingv2.AbleToScale, "FailedGetScale", "the HPA controller was unable to get the target's current scale: ", s.scaleErr)
 		return next
@@ -168,5 +167,5 @@ func (next *step) set(t autoscalingv2.HorizontalPodAutoscalerConditionType, stat
 	if c.Status != status {
 		c.LastTransitionTime = metav1.NewTime(next.now)
 	}
-	c.Status, c.Reason, c.Message, c.ObservedGeneration = status, reason, message, next.status.ObservedGeneration
+	c.Status, c.Reason, c.Message = status, reason, message
 }

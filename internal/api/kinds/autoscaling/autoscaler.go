@@ -25,9 +25,8 @@ var shortNames, categories = []string{"hpa"}, []string{"all"}
 // HorizontalPodAutoscaler scales a workload by its metrics. It is stored as v2, and also served as v1.
 var HorizontalPodAutoscaler = kind.Kind[autoscaler]{
 	Resource: "horizontalpodautoscalers", Namespaced: true, ShortNames: shortNames, Categories: categories,
-	Default:    setDefaults,
-	Validate:   rules.Of(validate),
-	Generation: kind.SpecChanged[autoscaler],
+	Default:  setDefaults,
+	Validate: rules.Of(validate),
 	Status: &kind.Status[autoscaler]{Validate: rules.OfUpdate(func(root rules.At, a, _ autoscaler) {
 		rules.NonNegative(root.Child("status", "currentReplicas"), a.Status.CurrentReplicas)
 		rules.NonNegative(root.Child("status", "desiredReplicas"), a.Status.DesiredReplicas)

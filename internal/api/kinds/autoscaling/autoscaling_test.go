@@ -35,6 +35,7 @@ spec:
   - {type: External, external: {metric: {name: queue}, current: {averageValue: "3"}}}
   conditions: [{type: AbleToScale, status: "True", reason: Ready, lastTransitionTime: "2026-01-01T00:00:00Z"}]`
 	o.Row("Deployment/web | cpu: <unknown>/50%, memory: <unknown>/1Gi + 3 more... | 2 | 5 | 0")
+	o.Update(`spec.maxReplicas = 6`).Has(`metadata.generation = null`)
 	o.Create(`spec.minReplicas = null`).Has(`spec.minReplicas = 1`)
 	o.Create(`spec.metrics = null`).Has(`spec.metrics = [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 80}}}]`)
 	o.Create(`spec.behavior.scaleUp.selectPolicy = null`).Has(`spec.behavior.scaleUp.selectPolicy = Max`)
