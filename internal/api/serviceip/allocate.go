@@ -44,7 +44,7 @@ func (r *request) allocate(ctx context.Context, old *corev1.Service) error {
 		}
 	}
 	if s.Type == corev1.ServiceTypeNodePort || s.Type == corev1.ServiceTypeLoadBalancer {
-		if err := r.allocateNodePorts(ctx); err != nil {
+		if err := r.allocateNodePorts(ctx, old.UID == ""); err != nil {
 			return err
 		}
 	}
@@ -111,7 +111,7 @@ func (r *request) allocateAddress(ctx context.Context) error {
 	return r.invalid(field.Invalid(spec.Child("clusterIPs"), s.ClusterIPs, fmt.Sprintf("failed to allocate IP %s: %s", wanted, problem)))
 }
 
-func (r *request) allocateNodePorts(ctx context.Context) error {
+func (r *request) allocateNodePorts(ctx context.Context, creating bool) error {
 	s := &r.service.Spec
 	automatic := s.Type == corev1.ServiceTypeNodePort || ptr.Deref(s.AllocateLoadBalancerNodePorts, true)
 	// Ports that differ only in protocol share a node port.
@@ -129,8 +129,12 @@ func (r *request) allocateNodePorts(ctx context.Context) error {
 			}
 			port.NodePort = shared[port.Port]
 		}
+		// Upstream lets different ports share one too, but only in an update.
 		name := portClaim(port.NodePort)
-		if slices.Contains(r.held, name) || port.NodePort == shared[port.Port] && slices.Contains(r.taken, name) {
+		twin := func(p corev1.ServicePort) bool {
+			return p.NodePort == port.NodePort && (p.Port == port.Port || !creating)
+		}
+		if slices.Contains(r.held, name) || slices.ContainsFunc(s.Ports[:i], twin) {
 			continue
 		}
 		if err := r.allocatePort(ctx, &port.NodePort, spec.Child("ports").Index(i).Child("nodePort")); err != nil {

@@ -46,6 +46,7 @@ func TestIndexedJob(t *testing.T) {
 	job.Create(`spec.backoffLimitPerIndex = 1`).Has(`spec.backoffLimit = 2147483647`).Create(`spec.completions = 100001`, "spec.maxFailedIndexes: Required")
 	job.Create(`metadata.name = `+strings.Repeat("a", 62), "metadata.name: Invalid")
 	job.Create(`spec.completions = null; spec.parallelism = 1; `+rule+`.succeededCount = 0`, "spec.completions: Required")
+	job.Create(`spec.completionMode = indexed; `+rule+`.succeededCount = 1`, "spec.completionMode: NotSupported", "spec.successPolicy: Invalid")
 	job.Update(`spec.completions = 5`, "spec.completions: Invalid")
 	job.Update(`spec.completions = 5; spec.parallelism = 5`)
 	job.Create(rule+` = {succeededIndexes: "0,2-4", succeededCount: 4}`).Create(rule+`.succeededCount = 5`, rule+".succeededCount: Invalid")

@@ -78,19 +78,19 @@ func validateJobSpec(at rules.At, spec *batchv1.JobSpec) {
 		at.Add(validation.IsDomainPrefixedPath(at.Child("managedBy").Path, *by))
 		at.Child("managedBy").MaxBytes(len(*by), 63)
 	}
+	const detail = "requires indexed completion mode"
 	if indexed(spec) {
 		validateIndexed(at, spec)
 	} else if rules.OneOfIfSet(at.Child("completionMode"), spec.CompletionMode, batchv1.NonIndexedCompletion, batchv1.IndexedCompletion) {
-		const detail = "requires indexed completion mode"
 		if spec.BackoffLimitPerIndex != nil {
 			at.Child("backoffLimitPerIndex").Invalid(spec.BackoffLimitPerIndex, detail)
 		}
 		if spec.MaxFailedIndexes != nil {
 			at.Child("maxFailedIndexes").Invalid(spec.MaxFailedIndexes, detail)
 		}
-		if spec.SuccessPolicy != nil {
-			at.Child("successPolicy").Invalid(spec.SuccessPolicy, detail)
-		}
+	}
+	if spec.SuccessPolicy != nil && !indexed(spec) {
+		at.Child("successPolicy").Invalid(spec.SuccessPolicy, detail)
 	}
 
 	replacement := []batchv1.PodReplacementPolicy{batchv1.Failed, batchv1.TerminatingOrFailed}
