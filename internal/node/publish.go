@@ -45,19 +45,22 @@ func (w *worker) publish(ctx context.Context) {
 		case <-again:
 		}
 		w.mu.Lock()
-		settling := w.state.Settling()
+		settling, open := w.state.Settling(), w.state.OpenSince()
 		w.mu.Unlock()
 		if !settling {
 			heldSince = time.Time{}
 		} else if heldSince.IsZero() {
 			heldSince = time.Now()
 		}
-		if hold := settleTime - time.Since(heldSince); hold > 0 {
+		// `kubectl run -i` attaches to a pod that it sees running, and so misses what was printed before.
+		// Of a pod that it first sees finished it prints the log, and a kubelet is too slow to show a short command running.
+		if hold := settleTime - min(time.Since(heldSince), time.Since(open)); hold > 0 {
 			again = time.After(hold)
 			continue
 		}
 
-		err := w.writeStatus(ctx)
+		// A write outlasts the worker, because the API server logs errors for a request that is given up.
+		err := w.writeStatus(w.life)
 		if err == nil || apierrors.IsNotFound(err) {
 			again, retry = nil, firstPublishRetry
 			continue

@@ -18,6 +18,24 @@ import (
 
 const second = time.Second
 
+func TestOnlyTheFirstRunWithStdinOnceIsOpen(t *testing.T) {
+	conducts := map[string]conduct{"a": {lasts: 2 * second}}
+	for _, test := range []struct {
+		spec string
+		at   time.Duration
+		open bool
+	}{
+		{`containers: [{name: a, stdin: true, stdinOnce: true}]`, second, true},
+		{`containers: [{name: a, stdin: true}]`, second, false},
+		{`containers: [{name: a, stdin: true, stdinOnce: true}]`, 3 * second, false},
+		{`{restartPolicy: Never, containers: [{name: a, stdin: true, stdinOnce: true}]}`, 3 * second, false},
+	} {
+		if since := newSim(test.spec, conducts).until(test.at).OpenSince(); since.IsZero() == test.open {
+			t.Errorf("%s after %s: open since %s", test.spec, test.at, since)
+		}
+	}
+}
+
 func TestLives(t *testing.T) {
 	for _, test := range []struct {
 		name, spec string

@@ -275,3 +275,13 @@ func (s *State) Settling() bool {
 	}
 	return busy && s.Sandbox.Obstacle == nil && s.phase() == corev1.PodPending
 }
+
+// OpenSince returns when a container that waits for its one client began its first run, if that still lasts.
+func (s *State) OpenSince() time.Time {
+	for _, spec := range s.Pod.Spec.Containers {
+		if c := s.Containers[spec.Name]; spec.StdinOnce && c.Previous == nil && c.Current.Running() {
+			return c.Current.StartedAt
+		}
+	}
+	return time.Time{}
+}

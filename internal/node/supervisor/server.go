@@ -4,6 +4,7 @@ package supervisor
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -149,6 +150,8 @@ func (s *server) serve(conn net.Conn) {
 			p.attach(conn, in, out)
 			return
 		}
+		// On an error kubectl turns to the log.
+		err = errors.New("container is not running")
 	default:
 		err = fmt.Errorf("this supervisor is too old for %q: restart the cluster with `yawl down` and `yawl up`", req.Op)
 	}
