@@ -10,6 +10,7 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	crdclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,7 +40,7 @@ func (c *Cluster) installCRDs(ctx context.Context, paths []string) error {
 		return fmt.Errorf("there is no CustomResourceDefinition of %s in %q", apiextensionsv1.SchemeGroupVersion, paths)
 	}
 	client, err := crdclient.NewForConfig(c.Config)
-	if err != nil {
+	if err != nil || len(crds) == 0 {
 		return err
 	}
 	for _, crd := range crds {
@@ -53,10 +54,22 @@ func (c *Cluster) installCRDs(ctx context.Context, paths []string) error {
 		}
 	}
 	// Discovery cannot be watched.
-	return wait.PollUntilContextTimeout(ctx, 5*time.Millisecond, discoveryTimeout, true, func(context.Context) (bool, error) {
+	err = wait.PollUntilContextTimeout(ctx, 5*time.Millisecond, discoveryTimeout, true, func(ctx context.Context) (bool, error) {
 		_, served, _ := c.Client.Discovery().ServerGroupsAndResources() // what it lacks is asked for again
-		return !slices.ContainsFunc(crds, func(crd *apiextensionsv1.CustomResourceDefinition) bool { return !discovered(crd, served) }), nil
+		crds = slices.DeleteFunc(crds, func(crd *apiextensionsv1.CustomResourceDefinition) bool { return discovered(crd, served) })
+		if len(crds) == 0 {
+			return true, nil
+		}
+		crd, err := client.CustomResourceDefinitions().Get(ctx, crds[0].Name, metav1.GetOptions{})
+		if err == nil && apihelpers.IsCRDConditionFalse(crd, apiextensionsv1.NamesAccepted) {
+			err = errors.New(apihelpers.FindCRDCondition(crd, apiextensionsv1.NamesAccepted).Message)
+		}
+		return false, err
 	})
+	if err != nil {
+		return fmt.Errorf("the CustomResourceDefinition %s is not served: %w", crds[0].Name, err)
+	}
+	return nil
 }
 
 func discovered(crd *apiextensionsv1.CustomResourceDefinition, served []*metav1.APIResourceList) bool {
@@ -114,8 +127,11 @@ func read[T any](paths []string, kind schema.GroupVersionKind) (objects []*T, er
 		return nil, err
 	}
 	for _, info := range found {
-		if info.Object.GetObjectKind().GroupVersionKind() != kind {
+		is := info.Object.GetObjectKind().GroupVersionKind()
+		if is.GroupKind() != kind.GroupKind() {
 			continue
+		} else if is != kind {
+			return nil, fmt.Errorf("%s: %s %q is of %s, which is not served: use %s", info.Source, is.Kind, info.Name, is.GroupVersion(), kind.GroupVersion())
 		}
 		obj := new(T)
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(info.Object.(runtime.Unstructured).UnstructuredContent(), obj); err != nil {
