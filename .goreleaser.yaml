@@ -8,6 +8,7 @@ before:
 builds:
   - main: ./cmd/yawl
     env: [CGO_ENABLED=0]
+    flags: [-trimpath]
     goos: [linux, darwin]
     goarch: [amd64, arm64]
     ldflags: ["-s -w -X github.com/yawl-dev/yawl/internal/version.release=v{{.Version}}"]
