@@ -26,6 +26,7 @@ nfpms:
     homepage: https://github.com/yawl-dev/yawl
     maintainer: The yawl authors
     license: Apache-2.0
+    section: admin
     formats: [deb, rpm]
     overrides:
       deb:
