@@ -94,7 +94,9 @@ func (w *worker) writeStatus(ctx context.Context) error {
 		}
 		w.mu.Unlock()
 	}
-	if over && !w.static && object.DeletionTimestamp != nil && ptr.Deref(object.DeletionGracePeriodSeconds, 0) > 0 {
+	// The server sets the grace period to zero and removes the pod in two writes, and may have died between them.
+	heldByFinalizer := ptr.Deref(object.DeletionGracePeriodSeconds, 0) == 0 && len(object.Finalizers) > 0
+	if over && !w.static && object.DeletionTimestamp != nil && !heldByFinalizer {
 		return w.deleteNow(ctx, object)
 	}
 	return nil
