@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -84,9 +83,9 @@ func (w *worker) target(spec lifecycle.Spec, run *lifecycle.Run) probe.Target {
 	if ip == "" {
 		ip = w.presence.IP()
 	}
-	return probe.Target{IP: ip, Ports: spec.Ports, Exec: func(ctx context.Context, argv []string) ([]byte, int, error) {
+	return probe.Target{IP: ip, Ports: spec.Ports, Exec: func(ctx context.Context, argv []string, started func()) ([]byte, int, error) {
 		var output boundedOutput
-		code, err := w.runtime.Exec(ctx, run.ID, argv, supervisor.Streams{Out: &output, Err: &output}, false)
+		code, err := w.runtime.Exec(ctx, run.ID, argv, supervisor.Streams{Out: &output, Err: &output, Started: started}, false)
 		return output.data, code, err
 	}}
 }
@@ -95,7 +94,7 @@ func (w *worker) runHook(ctx context.Context, hook *corev1.LifecycleHandler, spe
 	switch target := w.target(spec, run); {
 	case hook.Exec != nil:
 		// A command's output may hold secrets, and so stays out of the event.
-		_, code, err := target.Exec(ctx, hook.Exec.Command)
+		_, code, err := target.Exec(ctx, hook.Exec.Command, func() {})
 		if err == nil && code != 0 {
 			err = fmt.Errorf("the command exited with %d", code)
 		}

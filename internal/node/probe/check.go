@@ -26,14 +26,16 @@ const (
 	maxOutput = 10 << 10
 	// userAgent starts as a kubelet's does, since servers filter their logs by it.
 	userAgent = "kube-probe/1.37"
+	// runtimePatience is how long the container runtime may take to start a command.
+	runtimePatience = 2 * time.Minute
 )
 
 // A Target is a running container.
 type Target struct {
 	IP    string
 	Ports []corev1.ContainerPort
-	// Exec runs a command in the container, and kills it when ctx ends.
-	Exec func(ctx context.Context, argv []string) (output []byte, exitCode int, err error)
+	// Exec runs a command in the container, and kills it when ctx ends. It calls started once the command runs.
+	Exec func(ctx context.Context, argv []string, started func()) (output []byte, exitCode int, err error)
 }
 
 type outcome int
@@ -66,12 +68,15 @@ func check(ctx context.Context, probe *corev1.Probe, target Target) result {
 }
 
 func checkExec(ctx context.Context, action *corev1.ExecAction, target Target, timeout time.Duration) result {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	switch output, exitCode, err := target.Exec(ctx, action.Command); {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	// The timeout is for the command alone, or a busy node would have healthy containers killed.
+	timer := time.AfterFunc(runtimePatience, func() { cancel(context.DeadlineExceeded) })
+	defer timer.Stop()
+	switch output, exitCode, err := target.Exec(ctx, action.Command, func() { timer.Reset(timeout) }); {
 	case err == nil && exitCode == 0:
 		return result{}
-	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+	case errors.Is(context.Cause(ctx), context.DeadlineExceeded):
 		return result{failed, fmt.Sprintf("command timed out: %q timed out after %v", strings.Join(action.Command, " "), timeout)}
 	case err != nil:
 		return result{errored, err.Error()}

@@ -116,11 +116,12 @@ func TestTiming(t *testing.T) {
 		kind    Kind
 		probe   corev1.Probe
 		passing bool
-		// results has a letter for each run of the command: pass, fail, error, timeout. The last one repeats.
+		// results has a letter for each run of the command: pass, fail, error, timeout, slow runtime. The last one repeats.
 		results string
 		want    []string
 	}{
 		{name: "ready at once", kind: Readiness, results: "p", want: []string{"0s true"}},
+		{name: "the runtime's time does not count", kind: Readiness, results: "sp", want: []string{"5s true"}},
 		{name: "ready in its first second", kind: Readiness, results: "fp", want: []string{"1s true"}},
 		{name: "delay and success threshold", kind: Readiness, probe: corev1.Probe{InitialDelaySeconds: 3, SuccessThreshold: 2}, results: "pfpp",
 			want: []string{"13s Readiness probe failed: no", "33s true"}},
@@ -143,11 +144,15 @@ func TestTiming(t *testing.T) {
 				probe.FailureThreshold, probe.SuccessThreshold = 2, max(1, probe.SuccessThreshold)
 				var got []string
 				note := func(what string) { got = append(got, fmt.Sprint(time.Since(started), " ", what)) }
-				exec := func(ctx context.Context, _ []string) ([]byte, int, error) {
+				exec := func(ctx context.Context, _ []string, running func()) ([]byte, int, error) {
 					letter := results[0]
 					if len(results) > 1 {
 						results = results[1:]
 					}
+					if letter == 's' {
+						time.Sleep(5 * time.Second)
+					}
+					running()
 					switch letter {
 					case 'f':
 						return []byte("no"), 1, nil
@@ -157,7 +162,7 @@ func TestTiming(t *testing.T) {
 						<-ctx.Done()
 						return nil, 137, nil
 					}
-					return nil, 0, nil
+					return nil, 0, ctx.Err()
 				}
 				Run(ctx, Worker{
 					Kind: test.kind, Probe: &probe, Target: Target{Exec: exec}, Started: started, Passing: test.passing,

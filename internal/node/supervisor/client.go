@@ -83,6 +83,8 @@ type Streams struct {
 	Out, Err io.Writer
 	// Resize is never closed.
 	Resize <-chan Size
+	// Started is called once the runtime has started the command of an Exec.
+	Started func()
 }
 
 // Attach connects streams to a task, until it ends or the client's input does.

@@ -113,6 +113,9 @@ func (c *Client) Exec(ctx context.Context, id string, command Command, streams S
 	if err := r.err(); err != nil {
 		return 0, err
 	}
+	if streams.Started != nil {
+		streams.Started()
+	}
 	closeAll(theirs[:]...)
 	if command.TTY {
 		if ours[1], err = terminal.receive(); err != nil {
