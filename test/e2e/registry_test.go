@@ -9,6 +9,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/registry"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
@@ -18,8 +20,8 @@ import (
 var registryLogin = &authn.Basic{Username: "user", Password: "sesame"}
 
 // push REPOSITORY:TAG VERSION puts the test image in a registry on loopback, with
-// VERSION in its environment. The first push starts that registry, and sets $REGISTRY.
-// It admits only "user", with the password "sesame".
+// VERSION in its environment, as the second of an index for two platforms. The first push starts
+// that registry, and sets $REGISTRY. It admits only "user", with the password "sesame".
 func push(ts *testscript.TestScript, _ bool, args []string) {
 	if ts.Getenv("REGISTRY") == "" {
 		handler := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
@@ -40,8 +42,14 @@ func push(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(err)
 	file, err := img.ConfigFile()
 	ts.Check(err)
-	file.Config.Env = append(file.Config.Env, "VERSION="+args[1])
-	img, err = mutate.Config(img, file.Config)
-	ts.Check(err)
-	ts.Check(remote.Write(ref, img, remote.WithAuth(registryLogin)))
+	var index v1.ImageIndex = empty.Index
+	for _, variant := range []struct{ architecture, version string }{{"mips", "foreign"}, {file.Architecture, args[1]}} {
+		config := file.DeepCopy()
+		config.Architecture = variant.architecture
+		config.Config.Env = append(config.Config.Env, "VERSION="+variant.version)
+		member, err := mutate.ConfigFile(img, config)
+		ts.Check(err)
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: member, Descriptor: v1.Descriptor{Platform: config.Platform()}})
+	}
+	ts.Check(remote.WriteIndex(ref, index, remote.WithAuth(registryLogin)))
 }
