@@ -16,6 +16,7 @@
 package yawltest
 
 import (
+	"context"
 	"log/slog"
 	"sync"
 	"testing"
@@ -26,6 +27,7 @@ import (
 	"github.com/yawl-dev/yawl/internal/cluster"
 	"github.com/yawl-dev/yawl/internal/datadir"
 	"github.com/yawl-dev/yawl/internal/logging"
+	"github.com/yawl-dev/yawl/internal/why"
 )
 
 // A Cluster belongs to one test, and is removed when that ends.
@@ -64,8 +66,8 @@ func Start(t testing.TB, options ...Option) (*Cluster, *rest.Config) {
 	c := &Cluster{Config: running.Admin, Kubeconfig: dir.Path(datadir.Kubeconfig)}
 	c.Config.QPS = -1
 	t.Cleanup(func() {
-		if text := log.String(); t.Failed() && text != "" {
-			t.Logf("yawltest: the cluster's log:\n%s", text)
+		if t.Failed() {
+			c.explain(t, log.String())
 		}
 		if err := running.Stop(); err != nil {
 			t.Errorf("yawltest: %v", err)
@@ -79,6 +81,19 @@ func Start(t testing.TB, options ...Option) (*Cluster, *rest.Config) {
 		t.Fatalf("yawltest: %v", err)
 	}
 	return c, c.Config
+}
+
+// explain logs what may have made a test fail.
+func (c *Cluster) explain(t testing.TB, log string) {
+	if log != "" {
+		t.Logf("yawltest: the cluster's log:\n%s", log)
+	}
+	// The test's own context has ended by now.
+	if report, err := why.Ask(context.Background(), c.Config, why.Question{}); err != nil {
+		t.Logf("yawltest: cannot ask why: %v", err)
+	} else if !report.Healthy {
+		t.Logf("yawltest: what is stuck, and why:\n%s", report.Text(false))
+	}
 }
 
 // lines collects a log, which may still be written to after the test has ended.

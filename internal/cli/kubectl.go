@@ -12,9 +12,9 @@ import (
 	kubectl "k8s.io/kubectl/pkg/cmd"
 	kubectlutil "k8s.io/kubectl/pkg/cmd/util"
 
-	"github.com/yawl-dev/yawl/internal/api/removed"
 	_ "github.com/yawl-dev/yawl/internal/cli/english" // for its effect
 	"github.com/yawl-dev/yawl/internal/datadir"
+	"github.com/yawl-dev/yawl/internal/removed"
 )
 
 func (a *app) kubectlCommand() *cobra.Command {

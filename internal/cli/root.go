@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,6 +16,8 @@ import (
 // An app is what all commands share.
 type app struct {
 	dataDirFlag string
+	// plugin says that kubectl has called the program, as pluginName.
+	plugin bool
 }
 
 func (a *app) dir() (datadir.Dir, error) { return datadir.Find(a.dataDirFlag) }
@@ -44,7 +47,12 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
 // Main runs the command in os.Args, and returns its exit code.
 func Main() int {
-	err := newRoot().Execute()
+	a := &app{plugin: filepath.Base(os.Args[0]) == pluginName}
+	root := a.rootCommand()
+	if a.plugin {
+		root.SetArgs(append([]string{"why"}, os.Args[1:]...))
+	}
+	err := root.Execute()
 	var code exitCode
 	switch {
 	case err == nil:
@@ -56,8 +64,11 @@ func Main() int {
 	return 1
 }
 
-func newRoot() *cobra.Command {
-	a := &app{}
+func flagError(cmd *cobra.Command, err error) error {
+	return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
+}
+
+func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "yawl",
 		Short: "Kubernetes in one binary",
@@ -71,15 +82,14 @@ func newRoot() *cobra.Command {
 	}
 	root.PersistentFlags().StringVar(&a.dataDirFlag, "data-dir", "",
 		"the cluster's `folder` (default $YAWL_DATA_DIR, or /var/lib/yawl for root and ~/.local/share/yawl for others)")
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(
 		a.upCommand(),
 		a.downCommand(),
 		a.statusCommand(),
 		a.kubeconfigCommand(),
 		a.kubectlCommand(),
+		a.whyCommand(),
 		a.tokenCommand(),
 		a.joinCommand(),
 		a.snapshotCommand(),

@@ -47,13 +47,16 @@ const (
 // ErrAbsent says that no cluster was ever started in a directory.
 var ErrAbsent = errors.New("no cluster")
 
+// Variable names the directory, where no flag does.
+const Variable = "YAWL_DATA_DIR"
+
 // Find returns the directory that the flag names, or else YAWL_DATA_DIR, or else the default for this user.
 func Find(flag string) (Dir, error) {
 	path := flag
 	switch {
 	case path != "":
-	case os.Getenv("YAWL_DATA_DIR") != "":
-		path = os.Getenv("YAWL_DATA_DIR")
+	case os.Getenv(Variable) != "":
+		path = os.Getenv(Variable)
 	case os.Geteuid() == 0:
 		path = "/var/lib/yawl"
 	case filepath.IsAbs(os.Getenv("XDG_DATA_HOME")):

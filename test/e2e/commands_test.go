@@ -41,6 +41,11 @@ var commands = commandSet{
 	"crash":      crash,
 	"eventually": eventually,
 	"push":       push,
+	"scene":      scene,
+	"apply":      apply,
+	"why":        askWhy,
+	"mend":       mend,
+	"healthy":    healthy,
 	// capture NAME puts the last standard output, trimmed, in $NAME.
 	"capture": func(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Setenv(args[0], strings.TrimSpace(ts.ReadFile("stdout")))
@@ -82,11 +87,14 @@ func crash(ts *testscript.TestScript, _ bool, _ []string) {
 func eventually(ts *testscript.TestScript, negated bool, args []string) {
 	pattern, err := regexp.Compile("(?m)" + args[0])
 	ts.Check(err)
-	for deadline := time.Now().Add(patience); ; time.Sleep(pause) {
+	until(ts, func() bool {
 		_ = ts.Exec(args[1], args[2:]...) // a failure may be what is waited for
-		if pattern.MatchString(ts.ReadFile("stdout")+ts.ReadFile("stderr")) != negated {
-			return
-		}
+		return pattern.MatchString(ts.ReadFile("stdout")+ts.ReadFile("stderr")) != negated
+	})
+}
+
+func until(ts *testscript.TestScript, done func() bool) {
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(pause) {
 		if time.Now().After(deadline) {
 			ts.Fatalf("gave up after %s", patience)
 		}

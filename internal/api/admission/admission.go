@@ -75,6 +75,7 @@ func New(config Config) (*Chain, error) {
 			func(ctx context.Context, w write) error { return config.Authorizer.CheckEscalation(ctx, w) },
 			validatingPolicies(life, config),
 			validatingWebhooks(config),
+			warnOfMistakes(config),
 			// Last, so that nothing is charged for a write that another step refuses.
 			quotas(life, config),
 		},

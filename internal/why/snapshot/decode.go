@@ -1,0 +1,194 @@
+package snapshot
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// maxListDepth is how deep lists may be nested in each other.
+const maxListDepth = 4
+
+// lenient accepts what an API server does.
+var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+// A sink takes each decoded object.
+type sink func(Object)
+
+// errNoKind says that a document is not a Kubernetes object at all.
+var errNoKind = errors.New("it has no apiVersion and kind")
+
+// decodeDocument reads one object or list from in, and returns a list's continue token.
+// It holds one item in memory at a time, which is what keeps a large dump cheap.
+func decodeDocument(in *jsontext.Decoder, depth int, put sink) (next string, err error) {
+	if in.PeekKind() != '{' {
+		if err := in.SkipValue(); err != nil {
+			return "", err
+		}
+		return "", errNoKind
+	}
+	if _, err := in.ReadToken(); err != nil {
+		return "", err
+	}
+	var head struct {
+		metav1.TypeMeta
+		Metadata struct {
+			Continue string `json:"continue"`
+		} `json:"metadata"`
+	}
+	members, isList := []byte{'{'}, false
+	soFar := func() []byte { return append(bytes.TrimSuffix(bytes.Clone(members), []byte{','}), '}') }
+	for in.PeekKind() != '}' {
+		name, err := in.ReadValue()
+		if err != nil {
+			return "", err
+		}
+		name = name.Clone()
+		if string(name) == `"items"` && in.PeekKind() == '[' && !isList {
+			// The API names the kind of a list ahead of the items, and not in them. kubectl does the reverse.
+			isList = true
+			implied := typeOf(soFar())
+			implied.Kind = strings.TrimSuffix(implied.Kind, "List")
+			if err := decodeItems(in, implied, depth, put); err != nil {
+				return "", err
+			}
+			continue
+		}
+		members = append(append(members, name...), ':')
+		value, err := in.ReadValue()
+		if err != nil {
+			return "", err
+		}
+		members = append(append(members, value...), ',')
+	}
+	if _, err := in.ReadToken(); err != nil {
+		return "", err
+	}
+	whole := soFar()
+	if isList || strings.HasSuffix(typeOf(whole).Kind, "List") {
+		err := json.Unmarshal(whole, &head, lenient)
+		return head.Metadata.Continue, err
+	}
+	return "", decodeObject(whole, typeOf(whole), put)
+}
+
+func decodeItems(in *jsontext.Decoder, implied metav1.TypeMeta, depth int, put sink) error {
+	if depth >= maxListDepth {
+		return fmt.Errorf("lists are nested more than %d deep", maxListDepth)
+	}
+	if _, err := in.ReadToken(); err != nil {
+		return err
+	}
+	for n := 1; in.PeekKind() != ']'; n++ {
+		item, err := in.ReadValue()
+		if err != nil {
+			return err
+		}
+		typ := implied
+		if typ.Kind == "" {
+			typ = typeOf(item)
+		}
+		if strings.HasSuffix(typ.Kind, "List") {
+			_, err = decodeDocument(jsontext.NewDecoder(bytes.NewBuffer(item), lenient), depth+1, put)
+		} else {
+			err = decodeObject(item, typ, put)
+		}
+		if errors.Is(err, errNoKind) {
+			return fmt.Errorf("item %d has no apiVersion and kind", n)
+		} else if err != nil {
+			return fmt.Errorf("item %d: %w", n, err)
+		}
+	}
+	_, err := in.ReadToken()
+	return err
+}
+
+// typeOf reads no further into an object than its apiVersion and kind, which nearly always come first.
+func typeOf(object []byte) (typ metav1.TypeMeta) {
+	in := jsontext.NewDecoder(bytes.NewBuffer(object), lenient)
+	if open, err := in.ReadToken(); err != nil || open.Kind() != '{' {
+		return typ
+	}
+	for typ.APIVersion == "" || typ.Kind == "" {
+		name, err := in.ReadToken()
+		switch {
+		case err != nil || name.Kind() != '"':
+			return typ
+		case name.String() == "apiVersion":
+			err = json.UnmarshalDecode(in, &typ.APIVersion)
+		case name.String() == "kind":
+			err = json.UnmarshalDecode(in, &typ.Kind)
+		default:
+			err = in.SkipValue()
+		}
+		if err != nil {
+			break
+		}
+	}
+	return typ
+}
+
+func decodeObject(text []byte, typ metav1.TypeMeta, put sink) error {
+	if typ.APIVersion == "" || typ.Kind == "" {
+		return errNoKind
+	}
+	var obj Object = &Custom{}
+	gvk := typ.GroupVersionKind()
+	if k := Builtin(gvk.GroupKind()); k != nil && k.Version == gvk.Version {
+		obj = reflect.New(k.goType.Elem()).Interface().(Object)
+	}
+	if err := json.Unmarshal(text, obj, lenient); err != nil {
+		return fmt.Errorf("%s %s: %w", typ.Kind, cmp.Or(obj.GetName(), "with no name"), withoutValue(err))
+	}
+	if custom, ok := obj.(*Custom); ok {
+		// A status of another shape says nothing that can be understood, which is no error.
+		var rest struct {
+			Status jsontext.Value `json:"status"`
+		}
+		_ = json.Unmarshal(text, &rest, lenient)
+		_ = json.Unmarshal(rest.Status, &custom.Status, lenient)
+		custom.Status.Present = len(rest.Status) > len("{}")
+	}
+	obj.GetObjectKind().SetGroupVersionKind(gvk)
+	obj.SetManagedFields(nil)
+	delete(obj.GetAnnotations(), "kubectl.kubernetes.io/last-applied-configuration")
+	put(obj)
+	return nil
+}
+
+// withoutValue words a decoding error by its place alone, since the value may be a Secret's.
+func withoutValue(err error) error {
+	wrong, ok := errors.AsType[*json.SemanticError](err)
+	if !ok || wrong.GoType == nil {
+		return err
+	}
+	want := map[reflect.Kind]string{
+		reflect.String: "a string: put it in quotes", reflect.Bool: "true or false", reflect.Slice: "a list",
+		reflect.Int32: "a whole number, without quotes", reflect.Int64: "a whole number, without quotes", reflect.Map: "a mapping",
+	}[wrong.GoType.Kind()]
+	if wrong.GoType == reflect.TypeFor[[]byte]() {
+		want = "base64"
+	}
+	field := strings.ReplaceAll(strings.TrimPrefix(string(wrong.JSONPointer), "/"), "/", ".")
+	return fmt.Errorf("%s must be %s", field, cmp.Or(want, "a valid "+wrong.GoType.Name()))
+}
+
+// decodeAll reads documents until the end of a stream of JSON.
+func decodeAll(r io.Reader, put sink) error {
+	in := jsontext.NewDecoder(r, lenient)
+	for {
+		if _, err := decodeDocument(in, 0, put); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,85 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+const (
+	logLines = "40"
+	logBytes = "65536"
+	// minSecret is the length below which a value occurs in any text by chance.
+	minSecret = 4
+	redacted  = "[redacted]"
+)
+
+// A LogKey names the log of a container's current or previous run.
+type LogKey struct {
+	Namespace, Pod, Container string
+	Previous                  bool
+}
+
+// Log returns the end of a container's log, redacted, or nothing if it is not known.
+func (s *Snapshot) Log(pod *corev1.Pod, container string, previous bool) string {
+	key := LogKey{pod.Namespace, pod.Name, container, previous}
+	s.wish(key)
+	text, safe := s.Redact(pod, s.Logs[key])
+	if !safe {
+		return ""
+	}
+	return text
+}
+
+var credentials = regexp.MustCompile(`(?i)(://[^/\s:@]*:)[^\s@]+(@)|((?:password|passwd|secret|token|api_?key)"?=\s*|bearer )[^\s&]+|\beyJ[\w-]{8,}\.[\w.-]+`)
+
+// Redact blanks the values of the pod's Secrets in text, and what looks like a credential.
+// It reports whether all those Secrets were known, without which the pod's own output must not be shown.
+func (s *Snapshot) Redact(pod *corev1.Pod, text string) (string, bool) {
+	var values []string
+	safe := true
+	for _, use := range Uses(&pod.Spec) {
+		if !use.Secret {
+			continue
+		}
+		secret := Get[*corev1.Secret](s, pod.Namespace, *use.Name)
+		if secret == nil {
+			safe = safe && s.Knows(KindOf[*corev1.Secret](), pod.Namespace)
+			continue
+		}
+		for _, value := range secret.Data {
+			values = append(values, base64.StdEncoding.EncodeToString(value), strings.Trim(strconv.Quote(string(value)), `"`))
+			for line := range strings.Lines(string(value)) {
+				values = append(values, strings.TrimSpace(line))
+			}
+		}
+	}
+	// The longest first, or a value that begins with another would be left half visible.
+	slices.SortFunc(values, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	var pairs []string
+	for _, value := range values {
+		if len(value) >= minSecret {
+			pairs = append(pairs, value, redacted)
+		}
+	}
+	return credentials.ReplaceAllString(strings.NewReplacer(pairs...).Replace(text), "${1}${3}"+redacted+"${2}"), safe
+}
+
+func (k LogKey) String() string {
+	return fmt.Sprintf("the log of container %s in pod %s/%s", k.Container, k.Namespace, k.Pod)
+}
+
+func (k LogKey) read(ctx context.Context, c *Cluster) (func(*Snapshot), error) {
+	result := c.client.RESTClient().Get().AbsPath(KindOf[*corev1.Pod]().path(k.Namespace), k.Pod, "log").
+		Param("container", k.Container).Param("previous", strconv.FormatBool(k.Previous)).
+		Param("tailLines", logLines).Param("limitBytes", logBytes).Timeout(lookTimeout).Do(ctx)
+	text, _ := result.Raw()
+	return func(s *Snapshot) { s.Logs[k] = string(text) }, result.Error()
+}

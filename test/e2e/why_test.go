@@ -1,0 +1,119 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/yawl-dev/yawl/internal/why"
+	"github.com/yawl-dev/yawl/internal/why/rules"
+	"github.com/yawl-dev/yawl/internal/why/snapshot"
+	"github.com/yawl-dev/yawl/test/testimage"
+)
+
+// pendingFix is the variable for a command that `why` has offered, and that has yet to be run.
+const pendingFix = "FIX"
+
+// A case is `why RULE`, and then `healthy` for its twin. That fails if a command was offered and not run.
+func TestEveryRuleHasABrokenCaseAndAHealthyTwin(t *testing.T) {
+	files, err := filepath.Glob("testdata/why/*.txtar")
+	if err != nil {
+		t.Fatal(err)
+	}
+	tested := map[string]bool{}
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		broken := ""
+		for _, step := range regexp.MustCompile(`(?m)^(why|healthy|scene)\b ?(\S*)`).FindAllStringSubmatch(string(text), -1) {
+			if step[1] == "healthy" {
+				tested[broken] = true
+			}
+			if broken = ""; step[1] == "why" {
+				broken = step[2]
+			}
+		}
+	}
+	for _, family := range rules.Families() {
+		for _, rule := range family.Rules {
+			if !tested[rule.Name] {
+				t.Errorf("no transcript has `why %s` followed by `healthy`", rule.Name)
+			}
+		}
+	}
+}
+
+// scene NAME makes a namespace, and works in it from here on.
+func scene(ts *testscript.TestScript, _ bool, args []string) {
+	run(ts, false, "sh", "-c", `kubectl create namespace "$0" && kubectl config set-context --current --namespace "$0"`, args[0])
+}
+
+// apply KIND NAME FIELDS [MORE] applies an object, in YAML's flow style. Its pods have the label app=NAME.
+// For a pod or a workload FIELDS are those of the pod's spec, and MORE those of the workload's.
+// APP stands for the name and the image of a container, and TOOLS for the image alone.
+func apply(ts *testscript.TestScript, _ bool, args []string) {
+	kinds := snapshot.Kinds()
+	kind := kinds[slices.IndexFunc(kinds, func(k *snapshot.Kind) bool { return k.Called(args[0]) })]
+	name, more := args[1], strings.Join(args[3:], "")
+	body := strings.NewReplacer("APP", "name: app, image: "+testimage.Name, "TOOLS", "image: "+testimage.Name, "${REGISTRY}", ts.Getenv("REGISTRY"), "${WORK}", ts.Getenv("WORK")).Replace(args[2])
+	spec := fmt.Sprintf("spec: {terminationGracePeriodSeconds: 0, %s}", body)
+	template := fmt.Sprintf("template: {metadata: {labels: {app: %s}}, %s}", name, spec)
+	switch kind.Kind {
+	case "Pod":
+		body = spec
+	case "Deployment", "StatefulSet", "DaemonSet":
+		body = fmt.Sprintf("spec: {selector: {matchLabels: {app: %s}}, %s, %s}", name, template, more)
+	case "Job":
+		body = fmt.Sprintf("spec: {%s, %s}", template, more)
+	}
+	manifest := fmt.Sprintf("---\n{apiVersion: %s, kind: %s, metadata: {name: %s, labels: {app: %[3]s}}, %s}", kind.GroupVersion(), kind.Kind, name, body)
+	run(ts, false, "sh", "-c", `printf %s "$0" | kubectl apply -f -`, manifest)
+}
+
+// why RULE ARGS waits until `yawl why ARGS` finds just one cause, by that rule. Its output is that cause as text.
+func askWhy(ts *testscript.TestScript, _ bool, args []string) {
+	var report why.Report
+	until(ts, func() bool {
+		_ = ts.Exec("yawl", append([]string{"why", "-o", "json"}, args[1:]...)...) // it exits with 1
+		return json.Unmarshal([]byte(ts.ReadFile("stdout")), &report) == nil && len(report.Causes) == 1 && report.Causes[0].Rule == args[0]
+	})
+	cause := report.Causes[0]
+	if _, _, isCommand := strings.Cut(cause.Fix, "  # "); isCommand {
+		ts.Setenv(pendingFix, cause.Fix)
+	}
+	fmt.Fprintln(ts.Stdout(), strings.Join(slices.Concat([]string{strings.Join(cause.Chain, " "), cause.Confidence + ": " + cause.Summary}, cause.Evidence, []string{cause.Fix}), "\n"))
+}
+
+// mend pastes the fix of the last cause into a shell.
+func mend(ts *testscript.TestScript, _ bool, _ []string) {
+	if ts.Getenv(pendingFix) == "" {
+		ts.Fatalf("the fix is not a command")
+	}
+	run(ts, false, "sh", "-c", ts.Getenv(pendingFix))
+	ts.Setenv(pendingFix, "")
+}
+
+// healthy ARGS waits until `yawl why ARGS` finds nothing. That includes what is still starting, so
+// for a pod or a workload it first waits until Kubernetes itself says that it is ready.
+func healthy(ts *testscript.TestScript, _ bool, args []string) {
+	if ts.Getenv(pendingFix) != "" {
+		ts.Fatalf("the fix is a command, so it must be tried with mend")
+	}
+	kind, _, _ := strings.Cut(args[0], "/")
+	rollout, wait := []string{"rollout", "status"}, func(condition string) []string { return []string{"wait", "--for", "condition=" + condition} }
+	if verb := map[string][]string{
+		"pod": wait("Ready"), "job": wait("Complete"), "deployment": rollout, "statefulset": rollout, "daemonset": rollout,
+	}[kind]; verb != nil {
+		run(ts, false, "kubectl", append(verb, args[0], "--timeout", patience.String())...)
+	}
+	until(ts, func() bool { return ts.Exec("yawl", append([]string{"why"}, args...)...) == nil })
+}
