@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/yawl-dev/yawl/internal/why/snapshot"
 )
 
 // A container is one of a pod's, with what is known of how it fares.
@@ -150,7 +149,7 @@ func (s *Scene) quote(pod *corev1.Pod, text string) string {
 func (s *Scene) outputOf(c *container) []string {
 	const relevant = 15
 	looked := c.running() && s.Asked != nil
-	if !c.failing() && !looked || c.complaint != "" || snapshot.Simulated(get[*corev1.Node](s, "", c.pod.Spec.NodeName)) {
+	if !c.failing() && !looked || c.complaint != "" {
 		return nil
 	}
 	text := s.Log(c.pod, c.Name, c.running() && c.ended != nil)

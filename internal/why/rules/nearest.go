@@ -39,7 +39,8 @@ func distance(want, have string) (int, bool) {
 		return 0, false
 	}
 	d := levenshtein.ComputeDistance(short, long)
-	return d, d <= letters && d <= len(long)/2
+	swapped := slices.Equal(slices.Sorted(slices.Values([]byte(short))), slices.Sorted(slices.Values([]byte(long))))
+	return d, d <= letters && (d <= len(long)/2 || swapped)
 }
 
 // nearest returns the candidate that want is most likely a slip for, or nothing.

@@ -96,7 +96,7 @@ var podReferenceMissing = &Rule{
 				spec.ServiceAccountName, spec.DeprecatedServiceAccount = to, to
 			})
 			if f != nil && f.Fix.Edits == nil {
-				f.Fix = f.Fix.Run(pod.Namespace, "create", "serviceaccount", "--", name)
+				f.Fix = f.Fix.Run(pod.Namespace, "create", "serviceaccount", name)
 			}
 		}
 		if name := pod.Spec.PriorityClassName; name != "" {

@@ -297,7 +297,7 @@ func (s *Scene) enclosure(node *corev1.Node) string {
 		return "a Docker container"
 	case node.Name == "docker-desktop":
 		return "the VM of Docker Desktop"
-	case s.Elsewhere != nil && internalIP(node) != "" && s.Elsewhere(internalIP(node)) && len(all[*corev1.Node](s, "")) == 1:
+	case s.Elsewhere != nil && !snapshot.Simulated(node) && internalIP(node) != "" && s.Elsewhere(internalIP(node)) && len(all[*corev1.Node](s, "")) == 1:
 		return "a VM or container"
 	}
 	return ""
@@ -321,7 +321,7 @@ var nodeOutOfReach = &Rule{
 		if node := get[*corev1.Node](p.Scene, "", pod.Spec.NodeName); node != nil && p.enclosure(node) != "" {
 			p.report(Finding{
 				Via: via(node), Shallow: true, Likely: true,
-				Summary:  fmt.Sprintf("It is healthy, but port %s is open on node %s, which is inside %s. It is not open on your machine's localhost.", list(unique(ports)), node.Name, p.enclosure(node)),
+				Summary:  fmt.Sprintf("It is healthy, but node %s is inside %s, so port %s opens there and not on your machine's localhost.", node.Name, p.enclosure(node), list(unique(ports))),
 				Evidence: []string{say("the node's address is %s", internalIP(node))},
 				Fix:      fix.Advise("Use the address of the node, or kubectl port-forward, or publish the port when you create the cluster."),
 			})

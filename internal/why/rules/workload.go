@@ -124,7 +124,7 @@ var statefulSetBehindBadPod = &Rule{
 		}
 		for _, pod := range children[*corev1.Pod](p.Scene, set) {
 			revision := pod.Labels[appsv1.ControllerRevisionHashLabelKey]
-			if ready(pod) || terminating(pod) || revision == set.Status.UpdateRevision || !p.troubled(pod) {
+			if ready(pod) || terminating(pod) || revision == "" || revision == set.Status.UpdateRevision || !p.troubled(pod) {
 				continue
 			}
 			// What is wrong with the old pod no longer matters.

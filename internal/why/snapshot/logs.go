@@ -30,7 +30,9 @@ type LogKey struct {
 // Log returns the end of a container's log, redacted, or nothing if it is not known.
 func (s *Snapshot) Log(pod *corev1.Pod, container string, previous bool) string {
 	key := LogKey{pod.Namespace, pod.Name, container, previous}
-	s.wish(key)
+	if !s.awaitsNodes() && !Simulated(Get[*corev1.Node](s, "", pod.Spec.NodeName)) {
+		s.wish(key)
+	}
 	text, safe := s.Redact(pod, s.Logs[key])
 	if !safe {
 		return ""

@@ -41,10 +41,14 @@ func Simulated(node *corev1.Node) bool {
 	return marked
 }
 
+// awaitsNodes reports whether Nodes have yet to be read or refused. How to look into a pod depends on its node.
+func (s *Snapshot) awaitsNodes() bool {
+	return !s.Knows(KindOf[*corev1.Node](), "") && slices.Contains(s.wishes, wish(listWish{kind: KindOf[*corev1.Node]()}))
+}
+
 // Listening returns the sockets in a pod's network, if they are known. On the host's network that is all the host's.
 func (s *Snapshot) Listening(pod *corev1.Pod) (sockets []facts.Socket, known bool) {
-	// Which way to ask depends on the node, so wait until Nodes have been read or refused.
-	if !s.Knows(KindOf[*corev1.Node](), "") && slices.Contains(s.wishes, wish(listWish{kind: KindOf[*corev1.Node]()})) {
+	if s.awaitsNodes() {
 		return nil, false
 	}
 	if told := s.NodeFacts(pod.Spec.NodeName); told != nil {
