@@ -143,7 +143,7 @@ func decodeObject(text []byte, typ metav1.TypeMeta, put sink) error {
 	var obj Object = &Custom{}
 	gvk := typ.GroupVersionKind()
 	if k := Builtin(gvk.GroupKind()); k != nil && k.Version == gvk.Version {
-		obj = reflect.New(k.goType.Elem()).Interface().(Object)
+		obj = k.New()
 	}
 	if err := json.Unmarshal(text, obj, lenient); err != nil {
 		return fmt.Errorf("%s %s: %w", typ.Kind, cmp.Or(obj.GetName(), "with no name"), withoutValue(err))

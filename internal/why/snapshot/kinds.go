@@ -123,6 +123,9 @@ func kindFor[T Object](version schema.GroupVersion, resource string, namespaced 
 	return &Kind{GroupVersionKind: version.WithKind(goType.Elem().Name()), Resource: resource, ShortNames: short, Namespaced: namespaced, goType: goType}
 }
 
+// New returns an empty object of a built-in kind.
+func (k *Kind) New() Object { return reflect.New(k.goType.Elem()).Interface().(Object) }
+
 // Called reports whether kubectl would take name for this kind, as in "deploy" or "deployments.v1.apps".
 func (k *Kind) Called(name string) bool {
 	name, group, _ := strings.Cut(strings.ToLower(name), ".")
