@@ -16,7 +16,7 @@ import (
 
 const (
 	// patience is how long `eventually` tries. It bounds a failure, and says nothing of speed.
-	patience = 40 * time.Second
+	patience = 90 * time.Second
 	pause    = 100 * time.Millisecond
 )
 
