@@ -6,12 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // maxListDepth is how deep lists may be nested in each other.
@@ -88,19 +93,7 @@ func decodeItems(in *jsontext.Decoder, implied metav1.TypeMeta, depth int, put s
 		return err
 	}
 	for n := 1; in.PeekKind() != ']'; n++ {
-		item, err := in.ReadValue()
-		if err != nil {
-			return err
-		}
-		typ := implied
-		if typ.Kind == "" {
-			typ = typeOf(item)
-		}
-		if strings.HasSuffix(typ.Kind, "List") {
-			_, err = decodeDocument(jsontext.NewDecoder(bytes.NewBuffer(item), lenient), depth+1, put)
-		} else {
-			err = decodeObject(item, typ, put)
-		}
+		err := decodeItem(in, implied, depth, put)
 		if errors.Is(err, errNoKind) {
 			return fmt.Errorf("item %d has no apiVersion and kind", n)
 		} else if err != nil {
@@ -136,36 +129,88 @@ func typeOf(object []byte) (typ metav1.TypeMeta) {
 	return typ
 }
 
+func decodeItem(in *jsontext.Decoder, typ metav1.TypeMeta, depth int, put sink) error {
+	// If the kind can be seen ahead, as it nearly always can, the item is parsed only once.
+	ahead := typ
+	if typ.Kind == "" {
+		ahead = typeOf(bytes.TrimLeft(in.UnreadBuffer(), ", \t\r\n"))
+	}
+	if kind := builtinAt(ahead); kind != nil {
+		return decodeBuiltin(in, kind, put)
+	}
+	item, err := in.ReadValue()
+	if err != nil {
+		return err
+	}
+	if typ.Kind == "" {
+		typ = typeOf(item)
+	}
+	if strings.HasSuffix(typ.Kind, "List") {
+		_, err = decodeDocument(jsontext.NewDecoder(bytes.NewBuffer(item), lenient), depth+1, put)
+		return err
+	}
+	return decodeObject(item, typ, put)
+}
+
+func builtinAt(typ metav1.TypeMeta) *Kind {
+	if k := Builtin(typ.GroupVersionKind().GroupKind()); k != nil && k.GroupVersionKind == typ.GroupVersionKind() {
+		return k
+	}
+	return nil
+}
+
+func decodeBuiltin(in *jsontext.Decoder, kind *Kind, put sink) error {
+	obj, depth := kind.New(), in.StackDepth()
+	if err := json.UnmarshalDecode(in, obj); err != nil {
+		return fmt.Errorf("%s %s: %w", kind.Kind, cmp.Or(obj.GetName(), "with no name"), withoutValue(err, depth))
+	}
+	put(trimmed(obj, kind.GroupVersionKind))
+	return nil
+}
+
 func decodeObject(text []byte, typ metav1.TypeMeta, put sink) error {
 	if typ.APIVersion == "" || typ.Kind == "" {
 		return errNoKind
 	}
-	var obj Object = &Custom{}
-	gvk := typ.GroupVersionKind()
-	if k := Builtin(gvk.GroupKind()); k != nil && k.Version == gvk.Version {
-		obj = k.New()
+	if kind := builtinAt(typ); kind != nil {
+		return decodeBuiltin(jsontext.NewDecoder(bytes.NewBuffer(text), lenient), kind, put)
 	}
-	if err := json.Unmarshal(text, obj, lenient); err != nil {
-		return fmt.Errorf("%s %s: %w", typ.Kind, cmp.Or(obj.GetName(), "with no name"), withoutValue(err))
+	custom := &Custom{}
+	if err := json.Unmarshal(text, custom, lenient); err != nil {
+		return fmt.Errorf("%s %s: %w", typ.Kind, cmp.Or(custom.Name, "with no name"), withoutValue(err, 0))
 	}
-	if custom, ok := obj.(*Custom); ok {
-		// A status of another shape says nothing that can be understood, which is no error.
-		var rest struct {
-			Status jsontext.Value `json:"status"`
-		}
-		_ = json.Unmarshal(text, &rest, lenient)
-		_ = json.Unmarshal(rest.Status, &custom.Status, lenient)
-		custom.Status.Present = len(rest.Status) > len("{}")
+	// A status of another shape says nothing that can be understood, which is no error.
+	var rest struct {
+		Status jsontext.Value `json:"status"`
 	}
-	obj.GetObjectKind().SetGroupVersionKind(gvk)
-	obj.SetManagedFields(nil)
-	delete(obj.GetAnnotations(), "kubectl.kubernetes.io/last-applied-configuration")
-	put(obj)
+	_ = json.Unmarshal(text, &rest, lenient)
+	_ = json.Unmarshal(rest.Status, &custom.Status, lenient)
+	custom.Status.Present = len(rest.Status) > len("{}")
+	put(trimmed(custom, typ.GroupVersionKind()))
 	return nil
 }
 
+// trimmed drops what is large, and of no use to a diagnosis.
+func trimmed(obj Object, gvk schema.GroupVersionKind) Object {
+	obj.GetObjectKind().SetGroupVersionKind(gvk)
+	obj.SetManagedFields(nil)
+	delete(obj.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
+	if pod, ok := obj.(*corev1.Pod); ok {
+		for i := range min(len(pod.Status.ContainerStatuses), len(pod.Spec.Containers)) {
+			// Unless the pod is being resized, these repeat its spec.
+			status, asked := &pod.Status.ContainerStatuses[i], pod.Spec.Containers[i].Resources
+			if status.VolumeMounts = nil; maps.EqualFunc(status.AllocatedResources, asked.Requests, resource.Quantity.Equal) &&
+				status.Resources != nil && maps.EqualFunc(status.Resources.Requests, asked.Requests, resource.Quantity.Equal) {
+				status.AllocatedResources, status.Resources = nil, nil
+			}
+		}
+	}
+	return obj
+}
+
 // withoutValue words a decoding error by its place alone, since the value may be a Secret's.
-func withoutValue(err error) error {
+// The object lies that deep in its document.
+func withoutValue(err error, depth int) error {
 	wrong, ok := errors.AsType[*json.SemanticError](err)
 	if !ok || wrong.GoType == nil {
 		return err
@@ -177,7 +222,8 @@ func withoutValue(err error) error {
 	if wrong.GoType == reflect.TypeFor[[]byte]() {
 		want = "base64"
 	}
-	field := strings.ReplaceAll(strings.TrimPrefix(string(wrong.JSONPointer), "/"), "/", ".")
+	steps := slices.Collect(wrong.JSONPointer.Tokens())
+	field := cmp.Or(strings.Join(steps[min(depth, len(steps)):], "."), "it")
 	return fmt.Errorf("%s must be %s", field, cmp.Or(want, "a valid "+wrong.GoType.Name()))
 }
 

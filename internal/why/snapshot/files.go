@@ -82,7 +82,7 @@ func (s *Snapshot) Read(r io.Reader, name, namespace string) error {
 }
 
 func decodeFile(r io.Reader, put sink) error {
-	in := bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), streamAbove)
+	in := bufio.NewReaderSize(transform.NewReader(bufio.NewReaderSize(r, 64<<10), unicode.BOMOverride(transform.Nop)), streamAbove)
 	if start, _ := in.Peek(streamAbove); len(start) == streamAbove && yaml.IsJSONBuffer(start) {
 		return decodeAll(http.MaxBytesReader(nil, io.NopCloser(in), MaxJSON), put)
 	}
