@@ -17,6 +17,7 @@ import (
 	"github.com/yawl-dev/yawl/internal/cluster"
 	"github.com/yawl-dev/yawl/internal/datadir"
 	"github.com/yawl-dev/yawl/internal/logging"
+	"github.com/yawl-dev/yawl/internal/memory"
 )
 
 // runFlags are shared by the commands that keep running.
@@ -54,7 +55,9 @@ func (r *runFlags) serve(cmd *cobra.Command, dir datadir.Dir, start func(context
 
 	ctx, stop := untilSignal(cmd.Context())
 	defer stop()
+	started := memory.Starting()
 	c, err := start(ctx, log)
+	started()
 	if parent != nil {
 		parent.report(err)
 	}
@@ -62,6 +65,7 @@ func (r *runFlags) serve(cmd *cobra.Command, dir datadir.Dir, start func(context
 		return err
 	}
 	notify()
+	go memory.GiveBack(ctx)
 	if parent == nil {
 		announce(cmd, dir, began)
 	} else {

@@ -48,6 +48,8 @@ func embedded(ctx context.Context, config Config, log *slog.Logger) (backend, er
 	// Raft entries are kept in memory for followers, which this member never has. But all that a start
 	// replays since the last snapshot must fit: raft panics if it campaigns while some of those are gone.
 	c.SnapshotCount, c.SnapshotCatchUpEntries = 1000, 2000
+	// A write is safe once it is in the log. Committing the database too is for reads and starts, and costs two more fsyncs.
+	c.BackendBatchInterval, c.BackendBatchLimit = time.Second, 500
 	c.MaxWalFiles, c.MaxSnapFiles = 2, 2
 	c.WatchProgressNotifyInterval = time.Minute
 

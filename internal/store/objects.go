@@ -79,7 +79,7 @@ func (s *Store) open(
 		GroupResource: config.GroupResource, ResourcePrefix: prefix, KeyFunc: key,
 		NewFunc: newObject, NewListFunc: newList,
 		GetAttrsFunc: attrs, IndexerFuncs: triggers, Indexers: indexers,
-		EventsHistoryWindow: cacher.DefaultEventFreshDuration,
+		EventsHistoryWindow: cacher.DefaultEventFreshDuration, Clock: inStep{},
 	})
 	if err != nil {
 		closeRaw()

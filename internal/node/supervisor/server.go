@@ -3,6 +3,7 @@
 package supervisor
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,6 +16,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/yawl-dev/yawl/internal/memory"
 )
 
 // listenerFD is where a supervisor finds its socket. The client opens it, so
@@ -61,6 +64,7 @@ func supervise(dir string) error {
 		return fmt.Errorf("becoming the parent of containers: %w", err)
 	}
 	debug.SetGCPercent(25)
+	go memory.GiveBack(context.Background())
 
 	stopped := make(chan error, 1)
 	stop := func(err error) {

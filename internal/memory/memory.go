@@ -1,0 +1,55 @@
+// Package memory keeps a long-running yawl small while it has nothing to do.
+package memory
+
+import (
+	"context"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+)
+
+const (
+	// startingGCPercent spares a start most of its collections, which would find little to free.
+	startingGCPercent = 400
+	look              = 2 * time.Second
+	// A process that allocates less than quiet between two looks is idle.
+	quiet = 1 << 20
+	// burst is how much must have been allocated before giving back is worth a collection.
+	burst = 8 << 20
+)
+
+// Starting trades memory for speed, until started is called.
+func Starting() (started func()) {
+	if os.Getenv("GOGC") != "" {
+		return func() {}
+	}
+	usual := debug.SetGCPercent(startingGCPercent)
+	return func() { debug.SetGCPercent(usual) }
+}
+
+// GiveBack returns what a burst of work has left behind, each time that the process has become idle.
+// Go by itself would keep a heap of twice the size for minutes.
+func GiveBack(ctx context.Context) {
+	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	ticker := time.NewTicker(look)
+	defer ticker.Stop()
+	var atLook, atRelease uint64
+	for {
+		metrics.Read(sample)
+		allocated := sample[0].Value.Uint64()
+		if allocated-atLook < quiet && (atRelease == 0 || allocated-atRelease > burst) {
+			runtime.GC() // what is in a sync.Pool outlives one collection
+			debug.FreeOSMemory()
+			unmapProgram()
+			atRelease = allocated
+		}
+		atLook = allocated
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+}
