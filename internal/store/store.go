@@ -69,6 +69,9 @@ func (s *Store) Shared() bool { return s.config.Shared() }
 
 // Run opens the store and keeps it compact.
 func (s *Store) Run(ctx context.Context, status *component.Status) (err error) {
+	if err := dropUnusedFeatures(); err != nil {
+		return err
+	}
 	if s.config.Shared() {
 		s.backend, err = dial(ctx, s.config, status)
 	} else {
