@@ -30,6 +30,7 @@ import (
 	"github.com/yawl-dev/yawl/internal/controller/serviceaccount"
 	"github.com/yawl-dev/yawl/internal/controller/statefulset"
 	"github.com/yawl-dev/yawl/internal/controller/storage"
+	"github.com/yawl-dev/yawl/internal/controller/typecheck"
 	"github.com/yawl-dev/yawl/internal/kube"
 	"github.com/yawl-dev/yawl/internal/pki"
 	"github.com/yawl-dev/yawl/internal/scheduler"
@@ -88,6 +89,7 @@ func All(config Config) []Controller {
 		{"rootca", func(env *kube.Env) component.Runner { return rootca.New(env, config.Keys.CA.Cert) }},
 		{"roleaggregation", roleaggregation.New},
 		{"quota", quota.New},
+		{"typecheck", typecheck.New},
 		{"certificates", func(env *kube.Env) component.Runner { return certificates.New(env, config.Keys.CA) }},
 	}
 }
