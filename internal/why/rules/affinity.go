@@ -152,21 +152,23 @@ var podAffinity = &Rule{
 				metav1.FormatLabelSelector(term.LabelSelector), term.TopologyKey),
 			Fix: fix.Advise("Start that pod, or make the affinity preferred instead of required."),
 		}
-		wanted := term.LabelSelector.MatchLabels
+		wanted, _ := metav1.LabelSelectorAsMap(term.LabelSelector) // as far as it can be said with labels
 		if near, mended := p.nearestPod(pod.Namespace, wanted, pod); near != nil && !maps.Equal(mended, wanted) {
 			f.Evidence = []string{fmt.Sprintf("%s has %s", ref(near), showLabels(mended))}
 			f.Fix = p.editSpec(pod, fix.Advise("Select %s.", showLabels(mended)), func(spec *corev1.PodSpec) {
 				for _, t := range affinityTerms(spec) {
-					if t.LabelSelector != nil && maps.Equal(t.LabelSelector.MatchLabels, wanted) {
-						t.LabelSelector.MatchLabels = mended
+					if labels, err := metav1.LabelSelectorAsMap(t.LabelSelector); err == nil && maps.Equal(labels, wanted) {
+						*t.LabelSelector = metav1.LabelSelector{MatchLabels: mended}
 					}
 				}
 			})
 		} else if other := find(all[*corev1.Pod](p.Scene, ""), func(o *corev1.Pod) bool {
-			return o.Namespace != pod.Namespace && wanted != nil && hasLabels(o.Labels, wanted)
+			return o.Namespace != pod.Namespace && len(wanted) > 0 && hasLabels(o.Labels, wanted)
 		}); other != nil {
 			f.Evidence = []string{seenFrom(pod.Namespace, other) + " matches, but a term looks only in the namespaces that it lists, or else the pod's own"}
 			f.Fix = fix.Advise("Add %s to the namespaces of the term.", other.Namespace)
+		} else {
+			f.Evidence = []string{p.labelsIn(pod.Namespace)}
 		}
 		p.report(f)
 	}),

@@ -10,10 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/yawl-dev/yawl/internal/why/fix"
-	"github.com/yawl-dev/yawl/internal/why/snapshot"
 )
 
 var (
+	wholeLine      = lazily(`^\S+ [^/]*( |$)`)
 	noProgram      = lazily(`(?i)executable file .*not found|exec.*no such file or directory|exec.*permission denied|open executable|exec.*is a directory`)
 	shellNoProgram = lazily(`([^\s:]+): (?:command )?not found$|^exec ([^\s:]+): no such file or directory`)
 )
@@ -22,16 +22,21 @@ var commandNotFound = &Rule{
 	Name: "command-not-found",
 	Doc:  "A container's program is not in its image: the command is one word with spaces, `args` took its place, a mount hides it, or the image lacks it.",
 	check: onContainer(func(p *pass, c *container) {
-		if c.ended == nil && !c.blocked() {
+		unsplit := planned(c.pod) && len(c.Command) == 1 && wholeLine().MatchString(c.Command[0])
+		if c.ended == nil && !c.blocked() && !unsplit {
 			return
 		}
-		if !noProgram().MatchString(c.complaint) {
+		if !noProgram().MatchString(c.complaint) && !unsplit {
 			if evidence, m := c.said(shellNoProgram()); m != nil && c.ended != nil && (c.ended.ExitCode == 127 || m[2] != "") {
-				p.report(Finding{
+				f := Finding{
 					Summary:  fmt.Sprintf("Container %s runs %s, which the image %s does not have.", c.Name, cmp.Or(m[1], m[2]), c.Image),
 					Evidence: []string{evidence, fmt.Sprintf("exit code %d", c.ended.ExitCode), hiddenBy(c, cmp.Or(m[1], m[2]))},
-					Fix:      fix.Advise("Correct the command, or use an image that has it. If the file is there, then its interpreter is not, or its lines end in CRLF."),
-				})
+					Fix:      fix.Advise("Correct the command, or use an image that has it."),
+				}
+				if strings.Contains(cmp.Or(m[1], m[2]), "/") {
+					f.Fix.Advice += " If the file is there, then its interpreter is not, or its lines end in CRLF."
+				}
+				p.report(f)
 			}
 			return
 		}
@@ -60,6 +65,9 @@ var commandNotFound = &Rule{
 			if f.Fix = fix.Advise("Set command to the program."); image.Cmd != nil {
 				f.Fix = p.editContainer(c, f.Fix, func(c *corev1.Container) { c.Command = image.Cmd[:1] })
 			}
+		case f.Evidence[1] != "" && !strings.Contains(strings.ToLower(c.complaint), "permission denied") && path.Base(words[0]) != "bash":
+			f.Summary, f.Evidence = fmt.Sprintf("Container %s cannot find its program %s: %s.", c.Name, program, f.Evidence[1]), []string{c.complaint, say("the mounted files are %s", list(each(p.mountedFiles(c), func(f mountedFile) string { return f.path })))}
+			f.Fix = fix.Advise("Mount the volume elsewhere, or single files of it with subPath. If the program should be in the volume, correct its name.")
 		case path.Base(words[0]) == "bash" && c.Command != nil:
 			f.Fix = p.editContainer(c, fix.Advise("Use sh, since the image has no bash."), func(c *corev1.Container) {
 				c.Command = append([]string{"sh"}, c.Command[min(len(c.Command), 1):]...)
@@ -74,37 +82,67 @@ var commandNotFound = &Rule{
 						v.Secret.DefaultMode = new(int32(0o755))
 					}
 				})
-				f.Evidence = f.Evidence[:1]
+				f.Evidence[1] = fmt.Sprintf("it is in volume %s, and the files of a ConfigMap or Secret have the mode 0644 by default", mountAt(c, words[0]).Name)
 			}
 		}
 		p.report(f)
 	}),
 }
 
-// mountAt returns the innermost mount that has a path, or nil.
-func mountAt(c *container, file string) (inner *corev1.VolumeMount) {
-	for i, mount := range c.VolumeMounts {
-		if strings.HasPrefix(file+"/", strings.TrimSuffix(mount.MountPath, "/")+"/") && (inner == nil || len(mount.MountPath) > len(inner.MountPath)) {
-			inner = &c.VolumeMounts[i]
+var shellArguments = &Rule{
+	Name: "shell-arguments",
+	Doc:  "A shell gets its script as several items of the list, of which it runs only the first, or gets it without `-c`.",
+	check: onContainer(func(p *pass, c *container) {
+		words := commandLine(c.Container)
+		if c.ended == nil && !planned(c.pod) || len(words) < 2 || !slices.Contains([]string{"sh", "bash", "ash", "dash"}, path.Base(words[0])) {
+			return
 		}
-	}
-	return inner
+		spaced := func(word string) bool { return strings.Contains(word, " ") }
+		var summary, script string
+		switch {
+		case len(words) == 2 && wholeLine().MatchString(words[1]):
+			summary, script = fmt.Sprintf("Container %s runs %s without -c, so that takes %q for the name of a file.", c.Name, words[0], p.quote(c.pod, words[1])), words[1]
+		case len(words) < 4 || words[1] != "-c" || positional().MatchString(words[2]) || words[3] == "--" || spaced(words[2]) && !spaced(words[3]):
+			return
+		default:
+			summary = fmt.Sprintf("Container %s runs only %q: %s -c takes one item of the list as its script, and not the %q after it.",
+				c.Name, p.quote(c.pod, words[2]), words[0], p.quote(c.pod, strings.Join(words[3:], " ")))
+			if script = strings.Join(words[2:], " "); spaced(words[2]) {
+				script = strings.Join(words[2:], "\n")
+			}
+		}
+		p.report(Finding{
+			Summary: summary, Evidence: c.lastWords(),
+			Fix: p.editContainer(c, fix.Advise("Give the whole script as one item after -c."), func(c *corev1.Container) {
+				c.Command, c.Args = []string{words[0], "-c", script}, nil
+			}),
+		})
+	}),
 }
 
-func volumeNamed(spec *corev1.PodSpec, name string) corev1.Volume {
-	return find(spec.Volumes, func(v corev1.Volume) bool { return v.Name == name })
-}
+var positional = lazily(`\$\{?[\d@*]`)
 
-// hiddenBy says which mount hides a file of the image, if any may.
-func hiddenBy(c *container, file string) string {
-	mount := mountAt(c, file)
-	if mount == nil && !strings.Contains(file, "/") {
-		mount = cmp.Or(mountAt(c, "/bin"), mountAt(c, "/usr/bin"), mountAt(c, "/usr/local/bin"))
-	}
-	if mount == nil {
-		return ""
-	}
-	return fmt.Sprintf("volume %s is mounted at %s, and hides all that the image has there", mount.Name, mount.MountPath)
+var hookFails = &Rule{
+	Name: "hook-fails",
+	Doc:  "A container is killed because its `postStart` hook fails.",
+	check: onContainer(func(p *pass, c *container) {
+		if c.Lifecycle == nil || c.Lifecycle.PostStart == nil || c.status.Ready {
+			return
+		}
+		events := p.eventsFor(c, "FailedPostStartHook")
+		if events == nil || c.running() && c.ended == nil && p.since(lastSeen(events[0])) > c.uptime {
+			return
+		}
+		f := Finding{
+			Summary:  fmt.Sprintf("The postStart hook of container %s fails, and the node kills the container for that.", c.Name),
+			Evidence: []string{p.quote(c.pod, events[0].Message), c.complaint},
+			Fix:      fix.Advise("Correct or remove lifecycle.postStart. It runs as soon as the container starts, so it must wait for what it needs."),
+		}
+		if hook := c.Lifecycle.PostStart.Exec; hook != nil {
+			f.Evidence = append(f.Evidence, "the hook runs: "+p.quote(c.pod, strings.Join(hook.Command, " ")))
+		}
+		p.report(f)
+	}),
 }
 
 var startFailed = &Rule{
@@ -120,67 +158,6 @@ var startFailed = &Rule{
 	}),
 }
 
-var injectedURL = lazily(`(?:tcp|udp)://[\d.]+:\d+`)
-
-var injectedEnvironment = &Rule{
-	Name: "injected-environment",
-	Doc:  "A Service's name gives every pod a variable like `DB_PORT=tcp://10.96.0.7:5432`, which the program takes for a setting of its own.",
-	check: onOutput(`(?:tcp|udp)://([\d.]+):\d+|\b([A-Z][A-Z0-9_]*)_PORT\b`, func(p *pass, c *container, evidence string, m []string) {
-		if links := c.pod.Spec.EnableServiceLinks; links != nil && !*links || c.ended == nil {
-			return
-		}
-		for _, service := range all[*corev1.Service](p.Scene, c.pod.Namespace) {
-			variable := strings.ToUpper(strings.ReplaceAll(service.Name, "-", "_")) + "_PORT"
-			own := slices.ContainsFunc(c.Env, func(v corev1.EnvVar) bool { return v.Name == variable })
-			named := m[2]+"_PORT" == variable || service.Spec.ClusterIP != "" && strings.Contains(evidence, "://"+service.Spec.ClusterIP+":")
-			if own || !named || headless(service) || len(service.Spec.Ports) == 0 {
-				continue
-			}
-			p.report(Finding{
-				Via: via(service), Likely: !injectedURL().MatchString(evidence),
-				Summary: fmt.Sprintf("Because Service %s exists, container %s gets the variable %s=tcp://%s:%d, and its program takes that for a setting of its own.",
-					service.Name, c.Name, variable, service.Spec.ClusterIP, service.Spec.Ports[0].Port),
-				Evidence: []string{evidence},
-				Fix:      p.editSpec(c.pod, fix.Advise("Set enableServiceLinks to false, or rename the Service."), func(spec *corev1.PodSpec) { spec.EnableServiceLinks = new(false) }),
-			})
-			return
-		}
-	}),
-}
-
-var unexpandedVariable = &Rule{
-	Name: "unexpanded-variable",
-	Doc:  "A program was given the name of a variable in place of its value: the syntax needs a shell, or the variable is defined later or not at all.",
-	check: onOutput(`\$(?:\((\w+)\)|\{?([A-Z_][A-Z0-9_]*)\}?)`, func(p *pass, c *container, evidence string, m []string) {
-		if !strings.Contains(settingsText(c.Container), m[0]) {
-			return
-		}
-		variable, defined := cmp.Or(m[1], m[2]), each(c.Env, func(v corev1.EnvVar) string { return v.Name })
-		replace := func(with string) func(*corev1.Container) {
-			return func(c *corev1.Container) {
-				for _, text := range settings(c) {
-					*text = strings.ReplaceAll(*text, m[0], "$("+with+")")
-				}
-			}
-		}
-		f := Finding{Evidence: []string{evidence}, Fix: fix.Advise("Define %s in env.", variable)}
-		why := "the container has no such variable"
-		switch meant := nearest(variable, defined); {
-		case slices.Contains(defined, variable) && m[1] == "":
-			why = fmt.Sprintf("no shell reads it, and Kubernetes expands only $(%s)", variable)
-			f.Fix = p.editContainer(c, fix.Advise("Write %s in round brackets.", variable), replace(variable))
-		case slices.Contains(defined, variable):
-			why = "a variable can use only those that are defined before it"
-			f.Fix = fix.Advise("Move %s up in env, before the variable that uses it.", variable)
-		case meant != "":
-			why += ", only " + meant
-			f.Fix = p.editContainer(c, fix.Advise("Use %s.", meant), replace(meant))
-		}
-		f.Summary = fmt.Sprintf("Container %s got the text %s in place of a value: %s.", c.Name, m[0], why)
-		p.report(f)
-	}),
-}
-
 var initNeverEnds = &Rule{
 	Name: "init-never-ends",
 	Doc:  "An init container keeps running, so the others never start.",
@@ -190,7 +167,7 @@ var initNeverEnds = &Rule{
 		}
 		sockets, _ := p.listening(c)
 		server := serves(c.Container) || sockets != nil
-		if !server && c.uptime < overdue || !endless().MatchString(settingsText(c.Container)) && sockets == nil && c.Ports == nil && c.uptime < slow {
+		if !server && c.uptime < overdue || !loops(c.Container) && sockets == nil && portsServed(c.Container) == nil && c.uptime < slow {
 			return
 		}
 		f := Finding{
@@ -217,13 +194,14 @@ var exitsAtOnce = &Rule{
 		f := Finding{
 			Summary:  fmt.Sprintf("Container %s ends with exit code 0 (Completed), and restartPolicy Always starts it again and again.", c.Name),
 			Evidence: c.lastWords(),
-			Fix:      fix.Advise("Give it a command that keeps running in the foreground. For a task that is meant to end, use a Job."),
+			Fix:      fix.Advise("Give it a command that keeps running in the foreground, as a server does with an option like httpd -f. For a task that is meant to end, use a Job."),
 		}
 		if image := p.imageOf(c); commandLine(c.Container) == nil {
 			f.Evidence = append(f.Evidence, "it has no command, so it runs that of its image"+say(": %s", strings.Join(slices.Concat(image.Entrypoint, image.Cmd), " ")))
 		} else if c.Command != nil && image.Entrypoint != nil {
 			f.Evidence = append(f.Evidence, "its command replaces the image's entrypoint: "+strings.Join(image.Entrypoint, " "))
 		}
+		f.Evidence = append(f.Evidence, p.showCommand(c))
 		p.report(f)
 	}),
 }
@@ -242,32 +220,9 @@ var crashes = &Rule{
 				c.Name, c.ended.ExitCode, say(" (%s)", signals[c.ended.ExitCode])),
 			Fix: fix.Advise("Read the whole log, with kubectl logs -n %s %s -c %s.", c.pod.Namespace, c.pod.Name, c.Name),
 		}
-		if _, m := c.said(missingFile()); m != nil {
-			file := absolutePath().FindString(m[0])
-			f.Evidence = append(f.Evidence, hiddenBy(c, strings.Trim(file, " \t'\"")), p.filesNear(c, strings.Trim(file, " \t'\"")))
-		}
 		if image := p.imageOf(c); c.Command != nil && image.Entrypoint != nil {
 			f.Evidence = append(f.Evidence, "its command replaces the image's entrypoint: "+strings.Join(image.Entrypoint, " "))
 		}
 		p.report(f)
 	}),
-}
-
-var (
-	missingFile  = lazily(`(?i).*(?:no such file or directory|ENOENT).*`)
-	absolutePath = lazily(`(?:^|[\s'"])/[\w./@+-]+`)
-)
-
-// filesNear says which mounted keys come near a file that a program missed.
-func (s *Scene) filesNear(c *container, file string) string {
-	var files []string
-	for _, use := range snapshot.Uses(&c.pod.Spec) {
-		_, keys := s.keysOf(c.pod.Namespace, use.Secret, *use.Name)
-		for _, mount := range where(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == use.Volume && m.SubPath == "" && use.Keys == nil }) {
-			files = append(files, each(keys, func(key string) string { return path.Join(mount.MountPath, key) })...)
-		}
-	}
-	return say("the files from its ConfigMaps and Secrets are %s", list(where(files, func(other string) bool {
-		return path.Dir(other) == path.Dir(file) || path.Base(other) == path.Base(file)
-	})))
 }

@@ -131,11 +131,7 @@ var subPathKey = &Rule{
 				Fix: fix.Advise("Set subPath to one of those keys."),
 			}
 			if meant := intended(mount.SubPath, keys); meant != "" {
-				f.Fix = p.editContainer(c, fix.Advise("Set subPath to %s.", meant), func(c *corev1.Container) {
-					if i := slices.IndexFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == mount.MountPath }); i >= 0 {
-						c.VolumeMounts[i].SubPath = meant
-					}
-				})
+				f.Fix = p.editMount(c, mount.MountPath, fix.Advise("Set subPath to %s.", meant), func(m *corev1.VolumeMount) { m.SubPath = meant })
 			}
 			p.report(f)
 		}
@@ -186,4 +182,18 @@ var mountFailed = &Rule{
 		}
 		p.report(f)
 	}),
+}
+
+// skipped says which of some optional ConfigMaps and Secrets do not exist.
+func (s *Scene) skipped(c *container, relevant func(snapshot.Use) bool) (evidence []string) {
+	for _, use := range where(snapshot.Uses(&c.pod.Spec), relevant) {
+		look := absent[*corev1.ConfigMap]
+		if use.Secret {
+			look = absent[*corev1.Secret]
+		}
+		if a := look(s, "", c.pod.Namespace, *use.Name); a != nil && use.Optional {
+			evidence = append(evidence, fmt.Sprintf("the optional %s does not exist%s", a.Via[0], say(", and the nearest is %s", a.near)))
+		}
+	}
+	return evidence
 }

@@ -163,10 +163,20 @@ func (s *Scene) outputOf(c *container) []string {
 	return lines[:min(len(lines), relevant)]
 }
 
-// lastWords is the end of a container's output, as evidence.
+func (s *Scene) showCommand(c *container) string {
+	return say("the container runs: %s", s.quote(c.pod, strings.Join(commandLine(c.Container), " ")))
+}
+
+var alarming = lazily(`(?i)error|fatal|panic|exception|invalid|unrecognized|unknown`)
+
+// lastWords is the end of a container's output, as evidence, with the error that a stack trace or a usage text has pushed out.
 func (c *container) lastWords() []string {
 	lines := c.output()
-	words := each(lines[:min(len(lines), 3)], func(line string) string { return "log: " + line })
+	last := slices.Clone(lines[:min(len(lines), 3)])
+	if i := slices.IndexFunc(lines, alarming().MatchString); i >= len(last) {
+		last = append(last, lines[i])
+	}
+	words := each(last, func(line string) string { return "log: " + line })
 	slices.Reverse(words)
 	return words
 }

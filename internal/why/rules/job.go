@@ -21,12 +21,18 @@ func jobCondition(job *batchv1.Job, name batchv1.JobConditionType) *batchv1.JobC
 
 var (
 	helperName = lazily(`proxy|sidecar|envoy|agent|exporter|shipper|fluent|helper|collector|logger`)
-	endless    = lazily(`while (true|:)|sleep inf|tail -[fF]`)
+	wayOut     = lazily(`\bbreak\b|(?:&&|then) exit\b`)
+	endless    = lazily(`while (true|:)|sleep (inf|\d{4})|tail -[fF]`)
 )
 
 // serves reports whether a container shows signs of never meaning to end.
 func serves(c *corev1.Container) bool {
-	return c.Ports != nil || helperName().MatchString(c.Name+" "+c.Image) || endless().MatchString(settingsText(c))
+	return portsServed(c) != nil || helperName().MatchString(c.Name+" "+c.Image) || loops(c)
+}
+
+// loops reports whether a container's command has no way to end.
+func loops(c *corev1.Container) bool {
+	return endless().MatchString(settingsText(c)) && !wayOut().MatchString(settingsText(c))
 }
 
 var jobHelper = &Rule{
@@ -47,8 +53,11 @@ var jobHelper = &Rule{
 				return
 			}
 		}
+		if done == nil || helpers == nil || idle < 2*prompt {
+			return
+		}
 		// A second worker may just need longer than the first.
-		if done == nil || helpers == nil || idle < 2*prompt || !evident && idle < overdue {
+		if sockets, _ := p.ownSockets(pod); sockets == nil && !evident && idle < overdue {
 			return
 		}
 		advice := fix.Advise("Make %s a sidecar: move it to initContainers, with restartPolicy Always. That runs the work again.", list(helpers))

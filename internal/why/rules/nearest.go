@@ -107,6 +107,11 @@ func (s *Scene) nearestPod(namespace string, selector map[string]string, except 
 	return best, mended
 }
 
+// labelsIn says what labels there are to select, for when none comes near.
+func (s *Scene) labelsIn(namespace string) string {
+	return say("the pods here have %s", list(each(s.sampleIn(namespace), func(pod *corev1.Pod) string { return orNone(showLabels(pod.Labels)) })))
+}
+
 // An absence is an object that something names, and that does not exist.
 type absence struct {
 	Finding

@@ -27,15 +27,16 @@ type peer struct {
 	service                 *corev1.Service
 }
 
-const hostName = `([a-z0-9][a-z0-9.-]*[a-z0-9])`
+const hostName = `([a-z0-9](?:[a-z0-9.-]*[a-z0-9])?)`
 
 var (
 	lookupFailed = lazily(`(?i)(?:lookup|bad address|can't (?:resolve|find)|could ?n.t resolve(?: host)?|could not translate host name|unknown host|UnknownHostException|` +
 		`ENOTFOUND|EAI_AGAIN|host not found in upstream|failed to resolve|unable to resolve(?: host)?(?: address)?)[:\s'"\\]+` + hostName + `(?::(\d+))?`)
 	callFailed = lazily(`(?i)refused|timed? ?out|no route to host|unreachable|(?:can't|cannot|could not|failed to|unable to) (?:connect|reach)|waiting for`)
 	address    = lazily(`(?:^|[\s='"(,@]|//)` + hostName + `(?:[: ](\d{2,5})\b)?`)
+	waitLoop   = lazily(`(?:until|while !) [^;\n]*`)
 	// A command that waits names its host after one of these.
-	waitsOn = lazily(`(?:nslookup|getent hosts|nc(?: -\w+(?: \d+\b)?)*|ping(?: -\w+ ?\d*)*|-h) ` + hostName + `(?:[: ](\d{2,5})\b)?|://` + hostName + `(?::(\d+))?`)
+	waitsOn = lazily(`(?:nslookup|getent hosts|nc(?: -\w+(?: \d+\b)?)*|ping(?: -\w+ ?\d*)*|-h) ` + hostName + `(?:[: ](\d{2,5})\b)?|://(?:[^\s/@]*@)?` + hostName + `(?::(\d+))?`)
 )
 
 // peersOf reads from a container's last lines, and from the commands that it is stuck in, whom it cannot reach.
@@ -63,16 +64,32 @@ func (s *Scene) peersOf(c *container) (peers []peer) {
 	if c.ended != nil && peers != nil || c.unready() && (c.init || peers != nil) || c.failing() && slices.ContainsFunc(c.output(), callFailed().MatchString) {
 		commands = append(commands, settingsText(c.Container))
 	}
+	if c.unready() {
+		commands = append(commands, waitLoop().FindAllString(settingsText(c.Container), -1)...)
+	}
 	if failing := s.overdueProbe(c); failing != nil && failing.Exec != nil {
 		read(failing.failures[0], failing.failures[0])
 		commands = append(commands, strings.Join(failing.Exec.Command, " "), settingsText(c.Container))
 	}
 	for _, command := range commands {
-		for _, m := range waitsOn().FindAllStringSubmatch(command, -1) {
-			add(cmp.Or(m[1], m[3]), cmp.Or(m[2], m[4]), "it is set to call "+cmp.Or(m[1], m[3]), false, false)
+		for _, m := range waitsOn().FindAllStringSubmatch(s.expand(c, command), -1) {
+			if host := cmp.Or(m[1], m[3]); !s.ownAddress(c, host) {
+				add(host, cmp.Or(m[2], m[4]), "it is set to call "+host, false, false)
+			}
 		}
 	}
 	return peers
+}
+
+// ownAddress reports whether a host is the pod's own Service, and only in its environment. Programs are told that in order to hand it out.
+func (s *Scene) ownAddress(c *container, host string) bool {
+	to := s.resolve(c.pod.Namespace, peer{host: host})
+	commands := commandLine(c.Container)
+	for _, p := range where(probesOf(c.Container), func(p *probe) bool { return p.Exec != nil }) {
+		commands = append(commands, p.Exec.Command...)
+	}
+	return to.service != nil && to.member == "" && !headless(to.service) && to.namespace == c.pod.Namespace && selects(to.service) &&
+		hasLabels(c.pod.Labels, to.service.Spec.Selector) && !strings.Contains(s.expand(c, strings.Join(commands, " ")), host)
 }
 
 // resolve finds the Service behind an address, or behind a name like db, db.prod or db-0.db.prod.svc.cluster.local.
@@ -199,7 +216,7 @@ var unknownService = &Rule{
 		} else if !c.failing() || !peer.unresolved && !c.init {
 			return
 		}
-		a.Likely, a.Evidence = !peer.unresolved, append(a.Evidence, peer.evidence)
+		a.Likely, a.Evidence = !peer.unresolved, append(a.Evidence, peer.evidence, p.configuredIn(c, peer.host))
 		a.Summary = fmt.Sprintf("Container %s calls %s, but namespace %s has no Service %s.", c.Name, peer.host, peer.namespace, peer.name)
 		if meant != "" {
 			a.Fix = p.editContainer(c, fix.Advise("Call %s.", meant), replaceWord(peer.host, meant))
@@ -233,8 +250,41 @@ var servicePortUnknown = &Rule{
 		p.report(Finding{
 			Via:      via(peer.service),
 			Summary:  fmt.Sprintf("Container %s calls Service %s on port %d, but that offers %s.", c.Name, name, peer.port, list(ports)),
-			Evidence: []string{peer.evidence},
+			Evidence: []string{peer.evidence, p.configuredIn(c, fmt.Sprint(peer.port))},
 			Fix:      p.editContainer(c, fix.Advise("Call port %s.", meant), replaceWord(fmt.Sprintf("%s:%d", name, peer.port), fmt.Sprintf("%s:%d", name, meant))),
+		})
+	}),
+}
+
+var localAddress = lazily(`(localhost|127\.0\.0\.1|\[::1\])[: ](\d{2,5})\b`)
+
+var callsLocalhost = &Rule{
+	Name: "calls-localhost",
+	Doc:  "A container calls localhost, which is its own pod, on a port that a Service of other pods offers.",
+	check: onOutput(`(?i)(?:localhost|127\.0\.0\.1|::1).*refused|refused.*(?:localhost|127\.0\.0\.1|::1)`, func(p *pass, c *container, evidence string, _ []string) {
+		m := localAddress().FindStringSubmatch(evidence + "\n" + p.expand(c, settingsText(c.Container)))
+		if m == nil {
+			return
+		}
+		number, _ := strconv.ParseUint(m[2], 10, 16)
+		port := int32(number)
+		service := find(all[*corev1.Service](p.Scene, c.pod.Namespace), func(s *corev1.Service) bool {
+			return slices.Contains(portsOffered(s), port) && (!selects(s) || !hasLabels(c.pod.Labels, s.Spec.Selector))
+		})
+		if service == nil || slices.ContainsFunc(specContainers(&c.pod.Spec), func(other *corev1.Container) bool {
+			return other != c.Container && slices.Contains(portsNamed(other), port)
+		}) {
+			return
+		}
+		meant := service.Name + ":" + m[2]
+		p.report(Finding{
+			Likely:   true,
+			Summary:  fmt.Sprintf("Container %s calls %s:%d, which is its own pod. That port is offered by Service %s.", c.Name, m[1], port, service.Name),
+			Evidence: []string{evidence, p.configuredIn(c, "localhost")},
+			Fix: p.editContainer(c, fix.Advise("Call %s.", meant), func(c *corev1.Container) {
+				replaceWord("localhost:"+m[2], meant)(c)
+				replaceWord("127.0.0.1:"+m[2], meant)(c)
+			}),
 		})
 	}),
 }
@@ -251,9 +301,11 @@ var readinessDeadlock = &Rule{
 		}
 		f := Finding{
 			Likely: true, Fix: publishUnready(services[0]),
-			Summary: fmt.Sprintf("Deadlock: pod %s is not ready until it reaches its peers through Service %s, which names only pods that are ready.", pods[0].Name, list(names(services))),
+			Summary: fmt.Sprintf("Deadlock: pod %s is not ready until it reaches its peers through Service %s, which names only pods that are ready.", pods[0].Name, services[0].Name),
 		}
 		if len(services) > 1 {
+			f.Summary = fmt.Sprintf("Deadlock: %s wait for each other through the Services %s, which name only pods that are ready.",
+				list(each(pods, func(pod *corev1.Pod) snapshot.Ref { return ref(p.Top(pod)) })), list(names(services)))
 			f.Fix = fix.Advise("Let one of them start without the other.")
 		}
 		for _, c := range p.containersOf(pods[0]) {

@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/yawl-dev/yawl/internal/why/fix"
+	"github.com/yawl-dev/yawl/internal/why/snapshot"
 )
 
 // A probe is one of a container's, with what it aims at.
@@ -43,6 +46,14 @@ func probesOf(c *corev1.Container) (probes []*probe) {
 // number is the port that a probe aims at, or 0.
 func (p *probe) number(c *corev1.Container) int32 {
 	switch {
+	case p.Exec != nil:
+		command := strings.Join(p.Exec.Command, " ")
+		if m := localAddress().FindStringSubmatch(command); m != nil {
+			return cmp.Or(portsIn([][]string{m[1:]})...)
+		} else if strings.Contains(command, "http://localhost") || strings.Contains(command, "http://127.0.0.1") {
+			return 80
+		}
+		return 0
 	case p.port == nil:
 		return 0
 	case p.port.Type == intstr.Int:
@@ -52,9 +63,23 @@ func (p *probe) number(c *corev1.Container) int32 {
 }
 
 func (p *probe) aim(port intstr.IntOrString) {
-	if *p.port = port; p.GRPC != nil {
+	if p.Exec != nil {
+		old := regexp.MustCompile(fmt.Sprintf(`\b%d\b`, p.number(nil)))
+		p.Exec.Command = each(p.Exec.Command, func(word string) string { return old.ReplaceAllString(word, port.String()) })
+	} else if *p.port = port; p.GRPC != nil {
 		p.GRPC.Port = port.IntVal
 	}
+}
+
+// files returns the paths that a probe looks for.
+func (p *probe) files() []string {
+	switch {
+	case p.HTTPGet != nil:
+		return []string{p.HTTPGet.Path}
+	case p.Exec != nil && len(p.Exec.Command) > 1:
+		return where(pathsIn(strings.Join(p.Exec.Command[1:], " ")), func(file string) bool { return file != "/dev/null" })
+	}
+	return nil
 }
 
 // patience is how long after a container's start a probe gives up.
@@ -109,6 +134,35 @@ func onProbe(f func(p *pass, c *container, failing *probe)) check {
 			}
 		}
 	})
+}
+
+// onRefusedProbe is onProbe for those that reach nobody. In a manifest, any may turn out to.
+func onRefusedProbe(f func(p *pass, c *container, refused *probe, evidence string)) check {
+	return onContainer(func(p *pass, c *container) {
+		found := len(p.Findings)
+		probes := probesOf(c.Container)
+		if !planned(c.pod) {
+			// A command need not say why it failed.
+			probes = where(p.failingProbes(c), func(p *probe) bool { return p.Exec != nil || nobodyHome().MatchString(p.failures[0]) })
+		}
+		for _, refused := range where(probes, func(p *probe) bool { return p.number(c.Container) != 0 }) {
+			if f(p, c, refused, cmp.Or(refused.failures...)); len(p.Findings) > found {
+				return
+			}
+		}
+	})
+}
+
+// alongside lets a check see the containers that others of its sort have explained, since each probe may have a fault of its own.
+func alongside(inner check) check {
+	return check{object: func(p *pass, obj snapshot.Object) {
+		open := slices.Clone(p.containers)
+		p.containers = append(p.containers, p.misprobed...)
+		inner.object(p, obj)
+		remains := func(c *container) bool { return slices.Contains(p.containers, c) }
+		p.misprobed = append(p.misprobed, slices.DeleteFunc(slices.Clone(open), remains)...)
+		p.containers = where(open, remains)
+	}}
 }
 
 // mendProbes edits each of a container's probes that has a fault, whether or not it has run yet, and names them.

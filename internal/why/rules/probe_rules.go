@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/yawl-dev/yawl/internal/node/facts"
+	"github.com/yawl-dev/yawl/internal/placement"
 	"github.com/yawl-dev/yawl/internal/why/fix"
 )
 
@@ -19,7 +21,7 @@ var probePortName = &Rule{
 	Name:    "probe-port-name",
 	Doc:     "A probe names a port that its container does not declare.",
 	AtApply: true,
-	check: onContainer(func(p *pass, c *container) {
+	check: alongside(onContainer(func(p *pass, c *container) {
 		faulty := func(p *probe) bool {
 			return p.port != nil && p.port.Type == intstr.String && p.number(c.Container) == 0
 		}
@@ -37,7 +39,7 @@ var probePortName = &Rule{
 			mend = fix.Advise("Declare a port of that name, or give the number.")
 		}
 		p.report(Finding{Summary: fmt.Sprintf("The %s of container %s names the port %s, but its named ports are: %s.", which, c.Name, first.port, orNone(list(declared))), Fix: mend})
-	}),
+	})),
 }
 
 var (
@@ -52,7 +54,7 @@ var (
 var probeScheme = &Rule{
 	Name: "probe-scheme",
 	Doc:  "A probe speaks HTTPS to a port that serves plain HTTP, or the reverse. Every probe with that fault is named.",
-	check: onProbe(func(p *pass, c *container, failing *probe) {
+	check: alongside(onProbe(func(p *pass, c *container, failing *probe) {
 		if failing.HTTPGet == nil {
 			return
 		}
@@ -74,15 +76,15 @@ var probeScheme = &Rule{
 			Summary:  fmt.Sprintf("Container %s serves %s on port %d, but the scheme is %s in its %s.", c.Name, right, port, failing.HTTPGet.Scheme, which),
 			Evidence: []string{evidence}, Fix: mend,
 		})
-	}),
+	})),
 }
 
 var probePath = &Rule{
 	Name: "probe-path",
 	Doc:  "The server answers a probe's path with 404, or wants a login for it.",
-	check: onProbe(func(p *pass, c *container, failing *probe) {
+	check: alongside(onProbe(func(p *pass, c *container, failing *probe) {
 		m := refusesPath().FindStringSubmatch(failing.failures[0])
-		if m == nil || failing.HTTPGet == nil {
+		if m == nil || failing.HTTPGet == nil || c.yetToWrite(failing) {
 			return
 		}
 		path, port := failing.HTTPGet.Path, failing.number(c.Container)
@@ -97,7 +99,7 @@ var probePath = &Rule{
 			Summary:  fmt.Sprintf("Container %s answers on port %d, but with status %s for the path %s of its %s.", c.Name, port, m[1], path, which),
 			Evidence: failing.failures[:1], Fix: mend,
 		})
-	}),
+	})),
 }
 
 func isLoopback(host string) bool {
@@ -108,8 +110,13 @@ func isLoopback(host string) bool {
 var probeHost = &Rule{
 	Name: "probe-host",
 	Doc:  "A probe has `host: 127.0.0.1`, which is the node and not the pod.",
-	check: onProbe(func(p *pass, c *container, failing *probe) {
-		if !isLoopback(failing.host) || c.pod.Spec.HostNetwork {
+	check: onContainer(func(p *pass, c *container) {
+		probes := p.failingProbes(c)
+		if planned(c.pod) && placement.HostPorts(&c.pod.Spec) == nil {
+			probes = probesOf(c.Container)
+		}
+		failing := find(probes, func(p *probe) bool { return isLoopback(p.host) })
+		if failing == nil || c.pod.Spec.HostNetwork {
 			return
 		}
 		which, mend := p.mendProbes(c, fix.Advise("Remove host, and listen on 0.0.0.0."), func(p *probe) bool { return isLoopback(p.host) }, func(p *probe) {
@@ -121,7 +128,7 @@ var probeHost = &Rule{
 		})
 		p.report(Finding{
 			Summary:  fmt.Sprintf("The %s of container %s has the host %s. The node makes the request, so that is the node's loopback and not the pod's.", which, c.Name, failing.host),
-			Evidence: failing.failures[:1], Fix: mend,
+			Evidence: []string{cmp.Or(failing.failures...)}, Fix: mend,
 		})
 	}),
 }
@@ -129,8 +136,8 @@ var probeHost = &Rule{
 var boundToLoopback = &Rule{
 	Name: "bound-to-loopback",
 	Doc:  "A container listens only on 127.0.0.1, where a probe cannot reach it.",
-	check: onProbe(func(p *pass, c *container, failing *probe) {
-		if !nobodyHome().MatchString(failing.failures[0]) || failing.port == nil || failing.host != "" {
+	check: onRefusedProbe(func(p *pass, c *container, failing *probe, evidence string) {
+		if failing.Exec != nil || failing.host != "" {
 			return
 		}
 		port := failing.number(c.Container)
@@ -140,7 +147,7 @@ var boundToLoopback = &Rule{
 		}
 		if onlyLoopback(sockets) {
 			f := p.loopbackFinding(c, sockets[0], "its "+failing.kind+"Probe")
-			f.Likely, f.Evidence = !known, failing.failures[:1]
+			f.Likely, f.Evidence = !known, []string{evidence}
 			p.report(f)
 		}
 	}),
@@ -149,17 +156,29 @@ var boundToLoopback = &Rule{
 var probePort = &Rule{
 	Name: "probe-port",
 	Doc:  "A probe aims at one port, and the container listens on another.",
-	check: onProbe(func(p *pass, c *container, failing *probe) {
-		if !nobodyHome().MatchString(failing.failures[0]) || failing.port == nil {
-			return
-		}
+	check: alongside(onRefusedProbe(func(p *pass, c *container, failing *probe, evidence string) {
 		port := failing.number(c.Container)
 		sockets, known := p.listening(c)
+		if whole, _ := p.ownSockets(c.pod); onPort(whole, corev1.ProtocolTCP, port) != nil {
+			return
+		} else if onPort(sockets, corev1.ProtocolUDP, port) != nil && len(sockets) == len(onPort(sockets, corev1.ProtocolUDP, port)) {
+			p.report(Finding{
+				Likely:   c.uptime < slow,
+				Summary:  fmt.Sprintf("The %sProbe of container %s calls port %d over TCP, but the container listens there on UDP only.", failing.kind, c.Name, port),
+				Evidence: []string{evidence}, Fix: fix.Advise("Use an exec probe, since no other kind speaks UDP."),
+			})
+			return
+		}
 		ports, verb := each(where(sockets, func(s facts.Socket) bool { return s.Protocol == corev1.ProtocolTCP }), portOf), "listens on"
 		if known = known && c.running(); !known {
-			ports, verb = declaredPorts(c.Container), "declares only"
+			ports, verb = portsServed(c.Container), "is set up only for port"
 		}
-		if ports == nil || slices.Contains(ports, port) {
+		if planned(c.pod) {
+			// Programs often serve their health on a port that nobody declares, so the command must bear it out.
+			ports = where(ports, func(declared int32) bool { return slices.Contains(c.portsInCommand(), declared) })
+		}
+		named := slices.ContainsFunc(specContainers(&c.pod.Spec), func(c *corev1.Container) bool { return slices.Contains(portsNamed(c), port) })
+		if ports == nil || slices.Contains(ports, port) || c.yetToListen(port) || named && !known && (planned(c.pod) || failing.Exec != nil) {
 			return
 		}
 		meant := closest(port, ports)
@@ -168,9 +187,9 @@ var probePort = &Rule{
 		p.report(Finding{
 			Likely:   !known || c.uptime < slow,
 			Summary:  fmt.Sprintf("The %s of container %s aims at port %d, but the container %s %s.", which, c.Name, port, verb, list(unique(ports))),
-			Evidence: failing.failures[:1], Fix: mend,
+			Evidence: []string{evidence, p.showProbeCommand(c, failing)}, Fix: mend,
 		})
-	}),
+	})),
 }
 
 var probeCommand = &Rule{
@@ -193,6 +212,34 @@ func (s *Scene) showProbeCommand(c *container, p *probe) string {
 	}
 	return "its command is: " + s.quote(c.pod, strings.Join(p.Exec.Command, " "))
 }
+
+var probeFile = &Rule{
+	Name: "probe-file",
+	Doc:  "A probe looks for one file, and the container's command makes another.",
+	check: onProbe(func(p *pass, c *container, failing *probe) {
+		if failing.Exec == nil || len(failing.files()) != 1 {
+			return
+		}
+		file, own := failing.files()[0], unique(pathsIn(p.quote(c.pod, strings.Join(commandLine(c.Container), " "))))
+		meant := nearest(file, where(own, func(other string) bool { return other != path.Dir(file) }))
+		if meant == "" && (p.killedBy(c, failing) || p.overdueProbe(c) != nil) {
+			meant = intended(file, where(own, func(other string) bool { return path.Dir(other) == path.Dir(file) }))
+		}
+		if meant == "" || slices.Contains(own, file) || !checksFile().MatchString(strings.Join(failing.Exec.Command, " ")) {
+			return
+		}
+		which, mend := p.mendProbes(c, fix.Advise("Probe %s.", meant), func(p *probe) bool { return p.Exec != nil && slices.Contains(p.files(), file) }, func(p *probe) {
+			p.Exec.Command = each(p.Exec.Command, func(word string) string { return strings.ReplaceAll(word, file, meant) })
+		})
+		p.report(Finding{
+			Likely:   true,
+			Summary:  fmt.Sprintf("The %s of container %s looks for %s, but the container's command makes %s.", which, c.Name, file, meant),
+			Evidence: []string{failing.failures[0], p.showProbeCommand(c, failing)}, Fix: mend,
+		})
+	}),
+}
+
+var checksFile = lazily(`(?:^|[\s/])(?:cat|test|ls|stat|\[) `)
 
 var probeTimeout = &Rule{
 	Name: "probe-timeout",
@@ -227,7 +274,7 @@ var probeKillsStart = &Rule{
 				failing.kind, c.Name, failing.patience()+time.Duration(failing.PeriodSeconds)*time.Second),
 			Evidence: []string{
 				fmt.Sprintf("initialDelaySeconds is %d, periodSeconds %d and failureThreshold %d", failing.InitialDelaySeconds, failing.PeriodSeconds, failing.FailureThreshold),
-				failing.failures[0], p.showProbeCommand(c, failing),
+				failing.failures[0], p.showProbeCommand(c, failing), p.showCommand(c),
 			},
 			Fix: p.editContainer(c, fix.Advise("Give it time to start, with a startupProbe that has a high failureThreshold."), func(c *corev1.Container) {
 				c.StartupProbe = &corev1.Probe{ProbeHandler: cmp.Or(c.StartupProbe, failing.Probe).ProbeHandler, PeriodSeconds: period, FailureThreshold: generous / period}
@@ -241,11 +288,20 @@ var probeKillsStart = &Rule{
 	}),
 }
 
+// yetToWrite reports whether a container is young, and its command comes to the file that a probe wants only after a sleep.
+func (c *container) yetToWrite(p *probe) bool {
+	before, after, _ := strings.Cut(strings.Join(commandLine(c.Container), " "), "sleep ")
+	return c.running() && c.ended == nil && c.uptime < 2*slow && !waitLoop().MatchString(before) && slices.ContainsFunc(p.files(), func(file string) bool {
+		same := func(own string) bool { return strings.HasSuffix(own, file) }
+		return slices.ContainsFunc(pathsIn(after), same) && !slices.ContainsFunc(pathsIn(before), same)
+	})
+}
+
 // overdueProbe returns a probe that has failed for longer than a start should take, or nil.
 func (s *Scene) overdueProbe(c *container) *probe {
 	return find(s.failingProbes(c), func(p *probe) bool {
 		allowed := p.patience()
-		if nobodyHome().MatchString(p.failures[0]) {
+		if nobodyHome().MatchString(p.failures[0]) || c.yetToWrite(p) {
 			allowed = max(allowed, time.Duration(p.InitialDelaySeconds)*time.Second+2*slow)
 		}
 		return p.kind != "liveness" && c.uptime >= allowed

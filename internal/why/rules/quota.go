@@ -128,7 +128,7 @@ var quotaNeedsAmounts = &Rule{
 		}
 		advice := fix.Advise("Set those in the resources of each container, or add a LimitRange with defaults. Adjust the amounts here.")
 		p.report(Finding{
-			Summary: fmt.Sprintf("ResourceQuota %s refuses pods that do not state %s.", m[1], m[2]),
+			Summary: fmt.Sprintf("ResourceQuota %s refuses pods that do not state %s.", m[1], strings.ReplaceAll(m[2], " for: ", " for container ")),
 			Fix: p.editSpec(p.podOf(workload), advice, func(spec *corev1.PodSpec) {
 				for _, c := range specContainers(spec) {
 					for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {

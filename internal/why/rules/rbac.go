@@ -108,16 +108,41 @@ func (b *binding) reaches(r request) bool {
 
 var refusedRequest = lazily(`system:serviceaccount:([\w.-]+):([\w.-]+)\W* cannot ([a-z]+) resource \W*([\w./-]+)\W* in API group \\*"([\w.-]*)\\*"(?: in the namespace \W*([\w-]+))?`)
 
+var (
+	bareRefusal = lazily(`403 Forbidden|returned error: 403`)
+	apiCall     = lazily(`(?:kubernetes\.default|KUBERNETES_SERVICE_HOST|https://[\d.]+)\S*?/(?:api/v1|apis/([\w.-]+)/\w+)(?:/namespaces/([^/]+))?/([a-z]+)(/[^\s/])?`)
+)
+
+// refusedTo returns the request that the API refused a container, if there is evidence of one.
+func (s *Scene) refusedTo(c *container) (r request, evidence string) {
+	if evidence, m := c.said(refusedRequest()); m != nil && (account{m[1], m[2]}) == accountOf(c.pod) {
+		return request{m[3], m[4], m[5], m[6]}, evidence
+	}
+	// wget and curl show only the status, so the address must tell the rest.
+	evidence, _ = c.said(bareRefusal())
+	m := apiCall().FindStringSubmatch(strings.Join(append(commandLine(c.Container), c.output()...), " "))
+	if evidence == "" || m == nil {
+		return r, ""
+	}
+	if r = (request{"list", m[3], m[1], m[2]}); m[4] != "" {
+		r.verb = "get"
+	}
+	if strings.Contains(r.namespace, "$") {
+		r.namespace = c.pod.Namespace
+	}
+	return r, evidence
+}
+
 var forbidden = &Rule{
 	Name: "rbac-forbidden",
 	Doc:  "The API refuses a pod's ServiceAccount. The binding has the wrong subject, role or scope, the role lacks the rule, or there is none.",
 	check: onContainer(func(p *pass, c *container) {
-		evidence, m := c.said(refusedRequest())
-		who := accountOf(c.pod)
-		if m == nil || (account{m[1], m[2]}) != who {
+		r, evidence := p.refusedTo(c)
+		if evidence == "" {
 			return
 		}
-		r, bindings := request{m[3], m[4], m[5], m[6]}, p.bindings(who.namespace)
+		who := accountOf(c.pod)
+		bindings := p.bindings(who.namespace)
 		if find(bindings, func(b *binding) bool { return b.binds(who) && b.reaches(r) && b.allows(r) }) != nil {
 			return // by now
 		}

@@ -126,6 +126,36 @@ var rolloutDeadlock = &Rule{
 	}),
 }
 
+var locked = lazily(`(?i)\bf?lock(?:ed|file)?\b|already running|another (?:\w+ )?(?:process|instance)`)
+
+var rolloutBehindLock = &Rule{
+	Name: "rollout-behind-lock",
+	Doc:  "A new pod cannot get the lock on a volume that it shares with the old pod, which stays until the new one is ready.",
+	check: onContainer(func(p *pass, c *container) {
+		if !c.failing() {
+			return
+		}
+		shared := find(c.VolumeMounts, func(m corev1.VolumeMount) bool {
+			v := volumeNamed(&c.pod.Spec, m.Name)
+			return !m.ReadOnly && (v.PersistentVolumeClaim != nil || v.HostPath != nil)
+		})
+		evidence, _ := c.said(locked())
+		if evidence == "" && c.output() == nil && strings.Contains(settingsText(c.Container), "flock ") {
+			evidence = "its command runs flock"
+		}
+		if shared.Name == "" || evidence == "" || c.ended == nil && !lockRefused().MatchString(evidence) && p.overdueProbe(c) == nil {
+			return
+		}
+		if st := p.stallBehind(c.pod); st != nil {
+			f := st.finding(st.old[0], fmt.Sprintf("the lock in volume %s at %s", shared.Name, shared.MountPath), evidence)
+			f.Likely = true
+			p.report(f)
+		}
+	}),
+}
+
+var lockRefused = lazily(`(?i)locked|held|wait|another|already|cannot|can't|could not|unable|fail`)
+
 func alone(topologyKey string) string {
 	if topologyKey == corev1.LabelHostname {
 		topologyKey = "node"

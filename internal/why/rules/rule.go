@@ -45,13 +45,14 @@ func Families() []Family {
 		}},
 		{"Starting a container", []*Rule{
 			configMissing, configKeyMissing, memoryUnits, cpuAboveCgroup, mountFailed,
-			imageNotOnNode, pullSecret, pullFailed, runAsNonRoot, outOfMemory, subPathKey, commandNotFound, wrongPlatform, startFailed,
+			imageNotOnNode, pullSecret, pullFailed, runAsNonRoot, outOfMemory, subPathKey, folderOverFile,
+			hookFails, shellArguments, scriptCannotRun, commandNotFound, wrongPlatform, startFailed, specRefused,
 		}},
 		{"Staying up", []*Rule{
-			portInUse, privilegedPort, readOnlyPath, permissionDenied, forbidden, injectedEnvironment, unexpandedVariable,
-			dnsPolicy, policyBlocksPod, peerNotCreated, unknownService, servicePortUnknown,
-			probePortName, probeScheme, probePath, probeHost, boundToLoopback, probePort, probeCommand, probeTimeout, probeKillsStart,
-			initNeverEnds, exitsAtOnce, crashes, probeFails, readinessGate, evicted,
+			portInUse, privilegedPort, foreignAddress, readOnlyPath, permissionDenied, rolloutBehindLock, forbidden, injectedEnvironment, unexpandedVariable,
+			dnsPolicy, policyBlocksPod, peerNotCreated, unknownService, servicePortUnknown, callsLocalhost,
+			probePortName, probeScheme, probePath, probeHost, boundToLoopback, probePort, probeCommand, probeFile, probeTimeout, probeKillsStart,
+			hostPortTarget, initNeverEnds, fileMisplaced, variableUnset, exitsAtOnce, crashes, probeFails, readinessGate, evicted,
 		}},
 		{"Services", []*Rule{
 			serviceSelector, serviceScaledToZero, serviceTargetPort, serviceSelectsStrangers, serviceWithoutEndpoints, policyBlocksService,
@@ -96,6 +97,8 @@ type pass struct {
 	// For a pod: its containers that no rule has explained yet, and what keeps it off its best node.
 	containers []*container
 	unplaced   *unplaced
+	// misprobed are the containers that have been explained by the aim of a probe.
+	misprobed []*container
 }
 
 // A check has one of the two.

@@ -104,19 +104,13 @@ func (c *container) dropped() string {
 	return say("it drops the capabilities %s", list(ptr.Deref(c.security().Capabilities, corev1.Capabilities{}).Drop))
 }
 
-// fileIn returns the last absolute path in a line of evidence that is not that of the program itself.
-func fileIn(evidence string) string {
-	file := ""
-	for _, at := range absolutePath().FindAllStringIndex(evidence, -1) {
-		file = strings.TrimRight(strings.Trim(evidence[at[0]:at[1]], " \t'\""), ".")
+// mountScratch adds the edit that gives a container an emptyDir for the file in a line of evidence.
+func (s *Scene) mountScratch(c *container, evidence string, f fix.Fix) fix.Fix {
+	folder := path.Dir(fileIn(evidence))
+	if systemFolder(folder) && strings.Contains(evidence, "mkdir") {
+		folder = path.Clean(fileIn(evidence))
 	}
-	return file
-}
-
-// mountScratch adds the edit that gives a container an emptyDir for a file.
-func (s *Scene) mountScratch(c *container, file string, f fix.Fix) fix.Fix {
-	folder := path.Dir(file)
-	if slices.Contains([]string{".", "/", "/etc", "/usr", "/var", "/bin"}, folder) {
+	if systemFolder(folder) {
 		return f
 	}
 	return s.editSpec(c.pod, f, func(spec *corev1.PodSpec) {
@@ -141,15 +135,11 @@ var readOnlyPath = &Rule{
 				f.Fix = fix.Advise("Write elsewhere, or copy the files to an emptyDir in an init container.")
 			} else {
 				why = fmt.Sprintf("volume %s is mounted readOnly at %s", mount.Name, mount.MountPath)
-				f.Fix = p.editContainer(c, fix.Advise("Remove readOnly from the mount."), func(target *corev1.Container) {
-					if m := mountAt(&container{Container: target}, file); m != nil {
-						m.ReadOnly = false
-					}
-				})
+				f.Fix = p.editMount(c, mount.MountPath, fix.Advise("Remove readOnly from the mount."), func(m *corev1.VolumeMount) { m.ReadOnly = false })
 			}
 		} else if ptr.Deref(c.security().ReadOnlyRootFilesystem, false) {
 			why = "it has readOnlyRootFilesystem, and no volume there"
-			f.Fix = p.mountScratch(c, file, fix.Advise("Mount an emptyDir where it writes."))
+			f.Fix = p.mountScratch(c, evidence, fix.Advise("Mount an emptyDir where it writes."))
 		} else {
 			return
 		}
@@ -177,7 +167,7 @@ var permissionDenied = &Rule{
 		case file == "":
 			return
 		case mount == nil:
-			f.Fix = p.mountScratch(c, file, fix.Advise("Mount an emptyDir where it writes, or set runAsUser to the user who owns that in the image."))
+			f.Fix = p.mountScratch(c, evidence, fix.Advise("Mount an emptyDir where it writes, or set runAsUser to the user who owns that in the image."))
 		case volumeNamed(&c.pod.Spec, mount.Name).HostPath != nil:
 			f.Evidence = append(f.Evidence, fmt.Sprintf("that is in the hostPath volume %s, whose owner fsGroup does not change", mount.Name))
 			f.Fix = fix.Advise("Change the owner of that folder with chown, on the node or in an init container. Or use a claim.")

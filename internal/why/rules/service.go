@@ -92,17 +92,28 @@ var serviceSelector = &Rule{
 			near, mended = p.podOf(w), template(w).Labels
 			f.Evidence = []string{fmt.Sprintf("%s itself has those labels, but a Service goes by those of the pod template", ref(w))}
 		}
+		if namesake := find(p.sampleIn(namespace), func(pod *corev1.Pod) bool { return p.Top(pod).GetName() == service.Name }); near == nil && namesake != nil && len(namesake.Labels) > 0 {
+			if near, mended = namesake, namesake.Labels; template(p.Top(near)) != nil {
+				mended = template(p.Top(near)).Labels
+			}
+		}
 		if near != nil {
 			f.Summary = fmt.Sprintf("Service %s selects %s, but the nearest pods have %s.", service.Name, showLabels(selector), showLabels(mended))
 			f.Evidence = append(f.Evidence, fmt.Sprintf("those are of %s, with the labels %s", ref(p.Top(near)), showLabels(near.Labels)))
 			f.Fix = fix.Advise("Select %s.", showLabels(mended)).With(fix.Change(service, func(s *corev1.Service) { s.Spec.Selector = mended }))
+			// What would go wrong next, once those pods are selected.
+			for i := range service.Spec.Ports {
+				if m := p.missIn(near, service, i); m != nil && m.Via == nil {
+					f.Summary, f.Fix = f.Summary+" Also, "+m.Summary, f.Fix.And(m.Fix)
+				}
+			}
 		} else if !known {
 			return
 		} else if other := find(all[*corev1.Pod](p.Scene, ""), func(pod *corev1.Pod) bool { return hasLabels(pod.Labels, selector) }); other != nil && other.Namespace != namespace {
 			f.Evidence = []string{fmt.Sprintf("%s matches, but a Service selects only in its own namespace, %s", seenFrom(namespace, other), namespace)}
 			f.Fix = fix.Advise("Create the Service in namespace %s.", other.Namespace)
 		} else {
-			f.Evidence = []string{say("the pods here have %s", list(each(p.sampleIn(namespace), func(pod *corev1.Pod) string { return orNone(showLabels(pod.Labels)) })))}
+			f.Evidence = []string{p.labelsIn(namespace)}
 		}
 		p.report(f)
 	}),
@@ -139,6 +150,9 @@ func (s *Scene) missIn(pod *corev1.Pod, service *corev1.Service, index int) *mis
 		return fix.Advise("Set targetPort to %s.", &to).With(fix.Change(service, func(s *corev1.Service) { s.Spec.Ports[index].TargetPort = to }))
 	}
 	forwards := fmt.Sprintf("Service %s forwards port %d to the targetPort %s", service.Name, port.Port, &port.TargetPort)
+	if port.TargetPort.Type == intstr.String && target != 0 {
+		forwards += fmt.Sprintf(", which is the containerPort %d", target)
+	}
 	var sockets []facts.Socket
 	known := false
 	if ready(pod) {
@@ -146,8 +160,8 @@ func (s *Scene) missIn(pod *corev1.Pod, service *corev1.Service, index int) *mis
 	}
 	ports, verb := each(where(sockets, func(s facts.Socket) bool { return !s.Address.Addr().IsLoopback() }), portOf), "listens on "+orNone(showSockets(sockets))
 	if !known {
-		ports = each(declared, func(p corev1.ContainerPort) int32 { return p.ContainerPort })
-		verb = "declares only " + list(ports)
+		ports = unique(slices.Concat(each(specContainers(&pod.Spec), portsServed)...))
+		verb = "is set up only for port " + list(ports)
 	}
 	m := &miss{pod: pod}
 	switch here := onPort(sockets, port.Protocol, target); {

@@ -69,6 +69,13 @@ var (
 	portInSetting = lazily(`(?:^|[\s=:])(\d{2,5})(?:$|[\s;/&"'])`)
 )
 
+var portOption = lazily(`\b(?:httpd|nc)\b[^;&|]* -\w*p ?(?:\S*:)?(\d{2,5})\b|--(?:port|listen[\w-]*|http)[= ](?:\S*:)?(\d{2,5})\b`)
+
+// portsServed returns those that a container declares, and those that its command tells a server to listen on.
+func portsServed(c *corev1.Container) []int32 {
+	return append(declaredPorts(c), portsIn(portOption().FindAllStringSubmatch(strings.Join(commandLine(c), " "), -1))...)
+}
+
 func portsIn(matches [][]string) (ports []int32) {
 	for _, m := range matches {
 		if port, err := strconv.ParseUint(cmp.Or(m[1:]...), 10, 16); err == nil {
@@ -103,6 +110,10 @@ var portInUse = &Rule{
 		}
 		port, holder, pod, likely := p.holderOf(c, wanted)
 		if f.Likely = likely; pod != nil {
+			if st := p.stallBehind(c.pod); st != nil && slices.Contains(st.old, pod) {
+				p.report(st.finding(pod, fmt.Sprintf("port %d", port), f.Evidence...))
+				return
+			}
 			f.Via = via(pod)
 		}
 		f.Summary = fmt.Sprintf("Container %s cannot listen on %s, because %s holds it.",
@@ -150,6 +161,71 @@ func (s *Scene) holderOf(c *container, wanted []int32) (port int32, holder strin
 	return port, holder, pod, likely
 }
 
+var ipv4 = lazily(`\b\d{1,3}(?:\.\d{1,3}){3}\b`)
+
+var foreignAddress = &Rule{
+	Name: "foreign-address",
+	Doc:  "A container tries to listen on an address that its pod does not have, such as that of a node or a Service.",
+	check: onOutput(`(?i)(?:bind|listen).*(?:assign requested address|address not available|EADDRNOTAVAIL)`, func(p *pass, c *container, evidence string, _ []string) {
+		wanted := find(ipv4().FindAllString(evidence+" "+p.expand(c, settingsText(c.Container)), -1), func(ip string) bool {
+			return !isLoopback(ip) && ip != "0.0.0.0" && ip != c.pod.Status.PodIP
+		})
+		f := Finding{
+			Summary:  fmt.Sprintf("Container %s tries to listen on %s, but its pod has only %s.", c.Name, cmp.Or(wanted, "another address"), cmp.Or(c.pod.Status.PodIP, "its own")),
+			Evidence: []string{evidence}, Fix: fix.Advise("Make the program listen on 0.0.0.0."),
+		}
+		if wanted != "" {
+			f.Evidence, f.Fix = append(f.Evidence, p.configuredIn(c, wanted)), p.editContainer(c, f.Fix, replaceWord(wanted, "0.0.0.0"))
+		}
+		p.report(f)
+	}),
+}
+
+var hostPortTarget = &Rule{
+	Name: "host-port-target",
+	Doc:  "A `hostPort` forwards to a `containerPort` that the container does not listen on, or only on 127.0.0.1.",
+	check: onContainer(func(p *pass, c *container) {
+		published := where(c.Ports, func(port corev1.ContainerPort) bool { return port.HostPort != 0 })
+		if published == nil || c.pod.Spec.HostNetwork || !ready(c.pod) {
+			return
+		}
+		sockets, _ := p.ownSockets(c.pod)
+		// One that works shows that the others are spare.
+		if sockets == nil || slices.ContainsFunc(published, func(port corev1.ContainerPort) bool {
+			here := onPort(sockets, port.Protocol, port.ContainerPort)
+			return here != nil && !onlyLoopback(here) || here == nil && c.yetToListen(port.ContainerPort)
+		}) {
+			return
+		}
+		port := published[0]
+		if here := onPort(sockets, port.Protocol, port.ContainerPort); here != nil {
+			p.report(p.loopbackFinding(c, here[0], fmt.Sprintf("the hostPort %d", port.HostPort)))
+			return
+		}
+		meant := slices.MinFunc(sockets, func(a, b facts.Socket) int {
+			return cmp.Compare(gap(portOf(a), port.ContainerPort), gap(portOf(b), port.ContainerPort))
+		})
+		p.report(Finding{
+			Likely:  c.uptime < slow,
+			Summary: fmt.Sprintf("The hostPort %d of container %s forwards to the containerPort %d/%s, but the pod listens on %s.", port.HostPort, c.Name, port.ContainerPort, port.Protocol, showSockets(sockets)),
+			Fix: p.editContainer(c, fix.Advise("Set containerPort to %s/%s.", portOf(meant), meant.Protocol), func(c *corev1.Container) {
+				if i := slices.Index(c.Ports, port); i >= 0 {
+					c.Ports[i].ContainerPort, c.Ports[i].Protocol = portOf(meant), meant.Protocol
+				}
+			}),
+		})
+	}),
+}
+
+// yetToListen reports whether a container has only just started, with a command that names the port.
+func (c *container) yetToListen(port int32) bool {
+	return c.running() && c.ended == nil && c.uptime < 2*slow && slices.Contains(c.portsInCommand(), port)
+}
+
+func (c *container) portsInCommand() []int32 {
+	return portsIn(portInSetting().FindAllStringSubmatch(strings.Join(commandLine(c.Container), " "), -1))
+}
+
 // loopbackFinding is for a container that listens where its caller cannot reach it.
 func (s *Scene) loopbackFinding(c *container, socket facts.Socket, caller string) Finding {
 	return Finding{
@@ -166,5 +242,7 @@ func (s *Scene) loopbackFinding(c *container, socket facts.Socket, caller string
 
 // closest returns the port that was most likely meant.
 func closest(want int32, ports []int32) int32 {
-	return slices.MinFunc(ports, func(a, b int32) int { return cmp.Compare(max(a-want, want-a), max(b-want, want-b)) })
+	return slices.MinFunc(ports, func(a, b int32) int { return cmp.Compare(gap(a, want), gap(b, want)) })
 }
+
+func gap(a, b int32) int32 { return max(a-b, b-a) }

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -36,6 +37,34 @@ var selectorAgainstTemplate = &Rule{
 					metav1.FormatLabelSelector(selector), orNone(showLabels(template(obj).Labels))),
 				Fix: fix.Advise("Give spec.selector.matchLabels and spec.template.metadata.labels the same values."),
 			})
+		}
+	}),
+}
+
+var specRefused = &Rule{
+	Name: "spec-refused",
+	Doc:  "A manifest mounts a volume that its pod does not have, or requests more than its own limit.",
+	check: onContainer(func(p *pass, c *container) {
+		if !planned(c.pod) {
+			return
+		}
+		volumes := each(c.pod.Spec.Volumes, func(v corev1.Volume) string { return v.Name })
+		if set, ok := p.Top(c.pod).(*appsv1.StatefulSet); ok {
+			volumes = append(volumes, each(set.Spec.VolumeClaimTemplates, func(claim corev1.PersistentVolumeClaim) string { return claim.Name })...)
+		}
+		for _, mount := range where(c.VolumeMounts, func(m corev1.VolumeMount) bool { return !slices.Contains(volumes, m.Name) }) {
+			p.report(Finding{
+				Summary: fmt.Sprintf("Container %s mounts the volume %s, but the pod's volumes are: %s. The API will refuse it.", c.Name, mount.Name, orNone(list(volumes))),
+				Fix:     fix.Advise("Give the mount and its volume the same name."),
+			})
+		}
+		for _, name := range sortedKeys(c.Resources.Limits) {
+			if request, limit := c.Resources.Requests[name], c.Resources.Limits[name]; request.Cmp(limit) > 0 {
+				p.report(Finding{
+					Summary: fmt.Sprintf("Container %s requests %s %s, which is above its limit of %s. The API will refuse it.", c.Name, &request, name, &limit),
+					Fix:     fix.Advise("Lower the request, or raise the limit."),
+				})
+			}
 		}
 	}),
 }

@@ -33,12 +33,14 @@ func (s *Snapshot) Log(pod *corev1.Pod, container string, previous bool) string 
 	if !s.awaitsNodes() && !Simulated(Get[*corev1.Node](s, "", pod.Spec.NodeName)) {
 		s.wish(key)
 	}
-	text, safe := s.Redact(pod, s.Logs[key])
+	text, safe := s.Redact(pod, colours.ReplaceAllString(s.Logs[key], ""))
 	if !safe {
 		return ""
 	}
 	return text
 }
+
+var colours = regexp.MustCompile(`\x1b\[[\d;]*m`)
 
 var credentials = regexp.MustCompile(`(?i)(://[^/\s:@]*:)[^\s@]+(@)|((?:password|passwd|secret|token|api_?key)"?=\s*|bearer )[^\s&]+|\beyJ[\w-]{8,}\.[\w.-]+`)
 

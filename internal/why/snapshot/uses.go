@@ -12,6 +12,8 @@ type Use struct {
 	Name     *string
 	Keys     []*string
 	Optional bool
+	// Paths are where in a volume the Keys are put.
+	Paths []string
 	// Volume is set for a volume, and Container for the environment.
 	Volume, Container string
 }
@@ -21,7 +23,7 @@ func Uses(spec *corev1.PodSpec) (uses []Use) {
 	mounted := func(volume string, secret bool, name *string, items []corev1.KeyToPath, optional *bool) {
 		use := Use{Secret: secret, Name: name, Optional: ptr.Deref(optional, false), Volume: volume}
 		for i := range items {
-			use.Keys = append(use.Keys, &items[i].Key)
+			use.Keys, use.Paths = append(use.Keys, &items[i].Key), append(use.Paths, items[i].Path)
 		}
 		uses = append(uses, use)
 	}
