@@ -67,7 +67,7 @@ func embedded(ctx context.Context, config Config, log *slog.Logger) (backend, er
 		server.ForceSnapshot()
 	}
 	client := v3client.New(server)
-	client.KV = spareDisk{client.KV, config.Dir}
+	client.KV = &spareDisk{KV: client.KV, dir: config.Dir, size: server.Backend().Size}
 	feature.DefaultFeatureSupportChecker.CheckClient(context.Background(), named{client}, storage.RequestWatchProgress)
 	watches := adapter.WatchServerToWatchClient(v3rpc.NewWatchServer(server))
 	return backend{

@@ -4,10 +4,14 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"os"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/client/pkg/v3/fileutil"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/server/v3/storage/datadir"
 	"golang.org/x/sys/unix"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,13 +52,28 @@ func checkSpace(dir string) error {
 type spareDisk struct {
 	clientv3.KV
 	dir string
+	// size is that of the database, and claimedAt what it was when room was last claimed.
+	size      func() int64
+	claimedAt atomic.Int64
 }
 
-func (s spareDisk) Txn(ctx context.Context) clientv3.Txn {
+func (s *spareDisk) Txn(ctx context.Context) clientv3.Txn {
 	if err := checkSpace(s.dir); err != nil {
 		return refused{err}
 	}
+	if size := s.size(); s.claimedAt.Swap(size) != size {
+		s.claim(size + logSegment)
+	}
 	return s.KV.Txn(ctx)
+}
+
+// claim allocates blocks for the database ahead of need. A write reaches it up to
+// a second after it was accepted, and by then another program may have filled the disk.
+func (s *spareDisk) claim(size int64) {
+	if database, err := os.OpenFile(datadir.ToBackendFileName(s.dir), os.O_WRONLY, 0); err == nil {
+		_ = fileutil.Preallocate(database, size, false) // the write may well succeed without
+		_ = database.Close()
+	}
 }
 
 type refused struct{ err error }
