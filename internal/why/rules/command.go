@@ -66,7 +66,10 @@ var commandNotFound = &Rule{
 				f.Fix = p.editContainer(c, f.Fix, func(c *corev1.Container) { c.Command = image.Cmd[:1] })
 			}
 		case f.Evidence[1] != "" && !strings.Contains(strings.ToLower(c.complaint), "permission denied") && path.Base(words[0]) != "bash":
-			f.Summary, f.Evidence = fmt.Sprintf("Container %s cannot find its program %s: %s.", c.Name, program, f.Evidence[1]), []string{c.complaint, say("the mounted files are %s", list(each(p.mountedFiles(c), func(f mountedFile) string { return f.path })))}
+			f.Summary, f.Evidence = fmt.Sprintf("Container %s cannot find its program %s: %s.", c.Name, program, f.Evidence[1]), f.Evidence[:1]
+			for _, file := range where(p.mountedFiles(c), func(f mountedFile) bool { return path.Dir(f.path) == path.Dir(words[0]) }) {
+				f.Evidence = append(f.Evidence, "the volume has "+file.path)
+			}
 			f.Fix = fix.Advise("Mount the volume elsewhere, or single files of it with subPath. If the program should be in the volume, correct its name.")
 		case path.Base(words[0]) == "bash" && c.Command != nil:
 			f.Fix = p.editContainer(c, fix.Advise("Use sh, since the image has no bash."), func(c *corev1.Container) {

@@ -75,7 +75,7 @@ func (s *Scene) containersOf(pod *corev1.Pod) (containers []*container) {
 		case state.Terminated != nil && (state.Terminated.ExitCode == 0 && mayEnd || sidecar && finished(pod)):
 			continue
 		case state.Running != nil:
-			if c.uptime = s.since(state.Running.StartedAt); last != nil && c.flaps(last) {
+			if c.uptime = s.since(state.Running.StartedAt); last != nil && (c.flaps(last) || s.condemned(c)) {
 				c.ended = last
 			}
 		default:
@@ -103,6 +103,13 @@ func (c *container) flaps(last *corev1.ContainerStateTerminated) bool {
 		return false // as when its node was restarted
 	}
 	return c.uptime <= min(last.FinishedAt.Sub(last.StartedAt.Time)+2*prompt, 2*overdue) || last.StartedAt.IsZero() && c.uptime <= prompt
+}
+
+// condemned reports whether a probe has ended the run that a container's status still shows, as on a busy node.
+func (s *Scene) condemned(c *container) bool {
+	return (c.LivenessProbe != nil || c.StartupProbe != nil) && slices.ContainsFunc(s.eventsFor(c, "Killing"), func(e *corev1.Event) bool {
+		return strings.Contains(e.Message, " probe") && lastSeen(e).After(c.status.State.Running.StartedAt.Time)
+	})
 }
 
 // eventsFor returns the messages of a container's events with a reason, the newest first.

@@ -105,6 +105,7 @@ var fileMisplaced = &Rule{
 		folder, name := path.Dir(file), path.Base(file)
 		elsewhere := find(files, func(f mountedFile) bool { return path.Base(f.path) == name })
 		beside := each(where(files, func(f mountedFile) bool { return path.Dir(f.path) == folder }), func(f mountedFile) string { return path.Base(f.path) })
+		shared := cmp.Or(each(specContainers(&c.pod.Spec), func(other *corev1.Container) *corev1.VolumeMount { return mountAt(&container{Container: other}, file) })...)
 		astray := find(c.VolumeMounts, func(m corev1.VolumeMount) bool { return resembles(m.MountPath, file) || resembles(m.MountPath, folder) })
 		f := Finding{Shallow: true, Likely: true, Evidence: []string{evidence}}
 		switch mount, meant := mountAt(c, file), nearest(name, beside); {
@@ -124,6 +125,9 @@ var fileMisplaced = &Rule{
 			f.Summary = fmt.Sprintf("Container %s looks for %s, but %s.", c.Name, file, hiddenBy(c, file))
 			f.Evidence = append(p.skipped(c, func(use snapshot.Use) bool { return use.Volume == mount.Name }), evidence, say("the files mounted there are %s", list(beside)))
 			f.Fix = fix.Advise("Put %s in the volume. If it is a file of the image, mount the volume elsewhere, or single files with subPath.", name)
+		case shared != nil:
+			f.Summary = fmt.Sprintf("Container %s looks for %s, but only another container of the pod mounts volume %s at %s.", c.Name, file, shared.Name, shared.MountPath)
+			f.Fix = p.editContainer(c, fix.Advise("Mount it there in this one too."), func(c *corev1.Container) { c.VolumeMounts = append(c.VolumeMounts, *shared) })
 		case astray.Name != "":
 			meant := file
 			if !resembles(astray.MountPath, file) {

@@ -64,6 +64,9 @@ func (s *Scene) peersOf(c *container) (peers []peer) {
 	if c.ended != nil && peers != nil || c.unready() && (c.init || peers != nil) || c.failing() && slices.ContainsFunc(c.output(), callFailed().MatchString) {
 		commands = append(commands, settingsText(c.Container))
 	}
+	if c.ended != nil && c.ended.ExitCode != 0 && !slices.ContainsFunc(c.output(), func(line string) bool { return line != "Terminated" }) && c.complaint == "" {
+		commands = append(commands, strings.Join(commandLine(c.Container), " ")) // it gave up without a word, as under timeout
+	}
 	if c.unready() {
 		commands = append(commands, waitLoop().FindAllString(settingsText(c.Container), -1)...)
 	}

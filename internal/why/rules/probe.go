@@ -143,7 +143,9 @@ func onRefusedProbe(f func(p *pass, c *container, refused *probe, evidence strin
 		probes := probesOf(c.Container)
 		if !planned(c.pod) {
 			// A command need not say why it failed.
-			probes = where(p.failingProbes(c), func(p *probe) bool { return p.Exec != nil || nobodyHome().MatchString(p.failures[0]) })
+			probes = where(p.failingProbes(c), func(p *probe) bool {
+				return p.Exec != nil && strings.HasSuffix(p.failures[0], ":") || nobodyHome().MatchString(p.failures[0])
+			})
 		}
 		for _, refused := range where(probes, func(p *probe) bool { return p.number(c.Container) != 0 }) {
 			if f(p, c, refused, cmp.Or(refused.failures...)); len(p.Findings) > found {

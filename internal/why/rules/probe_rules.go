@@ -178,7 +178,8 @@ var probePort = &Rule{
 			ports = where(ports, func(declared int32) bool { return slices.Contains(c.portsInCommand(), declared) })
 		}
 		named := slices.ContainsFunc(specContainers(&c.pod.Spec), func(c *corev1.Container) bool { return slices.Contains(portsNamed(c), port) })
-		if ports == nil || slices.Contains(ports, port) || c.yetToListen(port) || named && !known && (planned(c.pod) || failing.Exec != nil) {
+		if ports == nil || slices.Contains(ports, port) || slices.ContainsFunc(p.containersOf(c.pod), func(c *container) bool { return c.yetToListen(port) }) ||
+			named && !known && (planned(c.pod) || failing.Exec != nil) {
 			return
 		}
 		meant := closest(port, ports)
