@@ -13,7 +13,8 @@ import (
 const (
 	// startingGCPercent spares a start most of its collections, which would find little to free.
 	startingGCPercent = 400
-	look              = 2 * time.Second
+	// look is the pause between looks while there is something to give back, and rest while there is not.
+	look, rest = time.Second, 10 * time.Second
 	// A process that allocates less than quiet between two looks is idle.
 	quiet = 1 << 20
 	// burst is how much must have been allocated before giving back is worth a collection.
@@ -33,13 +34,13 @@ func Starting() (started func()) {
 // Go by itself would keep a heap of twice the size for minutes.
 func GiveBack(ctx context.Context) {
 	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
-	ticker := time.NewTicker(look)
-	defer ticker.Stop()
 	var atLook, atRelease uint64
 	for {
 		metrics.Read(sample)
-		allocated := sample[0].Value.Uint64()
-		if allocated-atLook < quiet && (atRelease == 0 || allocated-atRelease > burst) {
+		allocated, pause := sample[0].Value.Uint64(), look
+		if atRelease > 0 && allocated-atRelease < burst {
+			pause = rest
+		} else if allocated-atLook < quiet {
 			runtime.GC() // what is in a sync.Pool outlives one collection
 			debug.FreeOSMemory()
 			unmapProgram()
@@ -49,7 +50,7 @@ func GiveBack(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-time.After(pause):
 		}
 	}
 }

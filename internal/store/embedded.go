@@ -44,7 +44,7 @@ func embedded(ctx context.Context, config Config, log *slog.Logger) (backend, er
 	c.QuotaBackendBytes = quota
 	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(etcdLogger(log))
 	// A lone member needs no heartbeat, and a slow one costs no idle CPU. See campaign.
-	c.TickMs, c.ElectionMs = 500, 2500
+	c.TickMs, c.ElectionMs = 2000, 10000
 	// Raft entries are kept in memory for followers, which this member never has. But all that a start
 	// replays since the last snapshot must fit: raft panics if it campaigns while some of those are gone.
 	c.SnapshotCount, c.SnapshotCatchUpEntries = 1000, 2000

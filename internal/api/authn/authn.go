@@ -3,17 +3,13 @@
 package authn
 
 import (
-	"crypto/x509"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiserver/pkg/authentication/authenticator"
 	"k8s.io/apiserver/pkg/authentication/group"
 	"k8s.io/apiserver/pkg/authentication/request/anonymous"
 	"k8s.io/apiserver/pkg/authentication/request/bearertoken"
-	"k8s.io/apiserver/pkg/authentication/request/headerrequest"
 	"k8s.io/apiserver/pkg/authentication/request/union"
 	"k8s.io/apiserver/pkg/authentication/request/websocket"
-	x509request "k8s.io/apiserver/pkg/authentication/request/x509"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/yawl-dev/yawl/internal/api/authn/token"
@@ -49,19 +45,6 @@ func New(env *kube.Env, caches *fresh.Caches, keys *pki.Keys) *Authenticator {
 
 // Requests authenticates requests. One without credentials is anonymous, and one with bad credentials is refused.
 func (a *Authenticator) Requests() authenticator.Request {
-	proxy := FrontProxy()
-	known := union.New(
-		headerrequest.NewDynamicVerifyOptionsSecure(x509request.StaticVerifierFn(signedBy(a.keys.FrontProxyCA)),
-			proxy.AllowedClientNames, proxy.UsernameHeaders, proxy.UIDHeaders, proxy.GroupHeaders, proxy.ExtraHeaderPrefixes),
-		x509request.New(signedBy(a.keys.CA), x509request.CommonNameUserConversion),
-		bearertoken.New(a),
-		websocket.NewProtocolAuthenticator(a),
-	)
+	known := union.New(byFrontProxy(a.keys.FrontProxyCA), byCertificate(a.keys.CA), bearertoken.New(a), websocket.NewProtocolAuthenticator(a))
 	return union.NewFailOnError(group.NewAuthenticatedGroupAdder(known), anonymous.NewAuthenticator(nil))
-}
-
-func signedBy(authority *pki.Authority) x509.VerifyOptions {
-	options := x509request.DefaultVerifyOptions()
-	options.Roots = authority.Pool()
-	return options
 }
