@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"reflect"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/apiserver/pkg/util/compatibility"
 	"k8s.io/apiserver/pkg/util/notfoundhandler"
 	"k8s.io/apiserver/pkg/util/webhook"
+	"k8s.io/client-go/informers"
 	"k8s.io/client-go/rest"
 	basecompatibility "k8s.io/component-base/compatibility"
 
@@ -117,11 +119,19 @@ func (c *chain) configure() {
 
 // configFor returns a copy of the shared configuration for one of the three servers.
 func (c *chain) configFor(codecs serializer.CodecFactory) *server.RecommendedConfig {
-	config := &server.RecommendedConfig{Config: *c.generic, SharedInformerFactory: c.Env.Informers}
+	config := &server.RecommendedConfig{Config: *c.generic, SharedInformerFactory: filled{c.Env.Informers}}
 	config.Serializer = codecs
 	config.PostStartHooks = map[string]server.PostStartHookConfigEntry{}
 	return config
 }
+
+// filled keeps the controllers' informers, which start later, from making /readyz fail for a moment.
+// Those of the server itself have synced before its port is served.
+type filled struct {
+	informers.SharedInformerFactory
+}
+
+func (filled) WaitForCacheSync(<-chan struct{}) map[reflect.Type]bool { return nil }
 
 func (c *chain) addResources(ctx context.Context) error {
 	resources.Add(c.registry, c.Env, resources.Config{Keys: c.Keys, LocalNode: c.LocalNode, CheckStore: c.Store.Check})

@@ -21,7 +21,7 @@ func TestAKeptVerdictIsForOneCertificateUntilItExpires(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			credential, err := authority.Issue(pki.Identity{Name: "ann"})
+			credential, err := authority.Issue(pki.Identity{User: "ann"})
 			if err != nil {
 				t.Fatal(err)
 			}

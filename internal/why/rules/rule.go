@@ -34,7 +34,7 @@ type Family struct {
 func Families() []Family {
 	return []Family{
 		{"Workloads", []*Rule{
-			selectorAgainstTemplate, removedVersion, held, rolloutWillDeadlock, podsCannotBeApart, statefulSetBehindBadPod, daemonSetWithoutNodes,
+			selectorAgainstTemplate, removedVersion, unknownKind, held, rolloutWillDeadlock, podsCannotBeApart, statefulSetBehindBadPod, daemonSetWithoutNodes,
 			quotaExceeded, quotaNeedsAmounts, limitRangeViolated, podSecurity, podReferenceMissing, creationRefused,
 			jobHelper, jobFailed, autoscalerTarget, autoscalerRequests, autoscalerMetrics,
 		}},

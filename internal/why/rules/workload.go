@@ -3,11 +3,13 @@ package rules
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/utils/ptr"
 
 	"github.com/yawl-dev/yawl/internal/placement"
@@ -77,6 +79,23 @@ var removedVersion = &Rule{
 			p.report(Finding{
 				Summary: fmt.Sprintf("No current cluster serves %s as %s.", obj.Written.Kind, obj.Written.GroupVersion()),
 				Fix:     fix.Advise("%s.", advice),
+			})
+		}
+	}),
+}
+
+var unknownKind = &Rule{
+	Name: "unknown-kind",
+	Doc:  "A manifest has a built-in kind under the wrong `apiVersion`, or in the wrong case.",
+	check: on(func(p *pass, obj *snapshot.Custom) {
+		// The group of a custom resource has a dot, and is not that of the kind which it is named after.
+		meant := find(snapshot.Kinds(), func(k *snapshot.Kind) bool {
+			return strings.EqualFold(k.Kind, obj.Written.Kind) && (k.Group == obj.Written.Group || !strings.Contains(obj.Written.Group, "."))
+		})
+		if meant != nil && planned(obj) && p.Findings == nil && !scheme.Scheme.Recognizes(obj.Written) {
+			p.report(Finding{
+				Summary: fmt.Sprintf("No cluster serves the kind %s as %s.", obj.Written.Kind, obj.Written.GroupVersion()),
+				Fix:     fix.Advise("Write apiVersion: %s and kind: %s.", meant.GroupVersion(), meant.Kind),
 			})
 		}
 	}),
