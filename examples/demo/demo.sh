@@ -1,7 +1,12 @@
 # The steps of `make demo`. $IMAGE is an archive of examples/hello.
 set -eu
 say() { printf '\n# %s\n' "$*"; }
-run() { printf '$ %s\n' "$*"; "$@"; }
+run() {
+  printf '$'
+  for word; do case $word in *[{}\ ]*) printf " '%s'" "$word" ;; *) printf ' %s' "$word" ;; esac; done
+  echo
+  "$@"
+}
 trap 'say "Clean up"; run yawl down' EXIT
 trap exit INT
 

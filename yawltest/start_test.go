@@ -16,3 +16,9 @@ func TestANewClusterStaysReady(t *testing.T) {
 		}
 	}
 }
+
+func BenchmarkStart(b *testing.B) {
+	for b.Loop() {
+		yawltest.Start(b)
+	}
+}
