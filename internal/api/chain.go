@@ -112,8 +112,7 @@ func (c *chain) configure() {
 	g.SkipOpenAPIInstallation = true
 	g.StorageObjectCountTracker = nil
 	store := healthz.NamedCheck("etcd", func(r *http.Request) error { return c.Store.Check(r.Context()) })
-	g.AddHealthzChecks(store)
-	g.AddReadyzChecks(store)
+	g.AddHealthChecks(store)
 	c.generic = g
 }
 

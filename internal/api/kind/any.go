@@ -58,7 +58,7 @@ func (k Kind[T]) Any() Any {
 		}
 	}
 	for _, p := range k.Parts {
-		a.Parts = append(a.Parts, Part[Object]{p.Name, prepare(p.Prepare), compare(p.Validate), p.WritesStatus})
+		a.Parts = append(a.Parts, Part[Object]{p.Name, prepare(p.Prepare), compare(p.Validate), p.WritesStatus, p.PutOnly})
 	}
 	for _, c := range k.Columns {
 		a.Columns = append(a.Columns, Column[Object]{c.TableColumnDefinition, read(c.Cell)})

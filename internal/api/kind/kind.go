@@ -100,6 +100,8 @@ type Part[T Object] struct {
 	Validate func(obj, old T) field.ErrorList
 	// WritesStatus says that this part changes status and not spec, for field ownership.
 	WritesStatus bool
+	// PutOnly serves neither get nor patch.
+	PutOnly bool
 }
 
 // Scale declares the scale subresource. The wanted count is spec.replicas.

@@ -18,8 +18,19 @@ type part struct {
 	strategy *strategy
 }
 
-func newPart(parent *Resource, p kind.Part[kind.Object]) *part {
-	return &part{parent.TableConvertor, parent, parent.strategy(p)}
+// putOnly hides a part's Get, and without that the server offers no patch either.
+type putOnly interface {
+	rest.Storage
+	rest.Updater
+	rest.ResetFieldsStrategy
+}
+
+func newPart(parent *Resource, p kind.Part[kind.Object]) rest.Storage {
+	served := &part{parent.TableConvertor, parent, parent.strategy(p)}
+	if p.PutOnly {
+		return struct{ putOnly }{served}
+	}
+	return served
 }
 
 func (p *part) New() runtime.Object { return p.parent.New() }

@@ -33,6 +33,7 @@ var Namespace = kind.Kind[*corev1.Namespace]{
 	Status: &kind.Status[*corev1.Namespace]{Validate: rules.OfUpdate(validateNamespaceStatus)},
 	Parts: []kind.Part[*corev1.Namespace]{{
 		Name:    "finalize",
+		PutOnly: true,
 		Prepare: func(_ context.Context, ns, old *corev1.Namespace) { ns.Status = old.Status },
 		Validate: rules.OfUpdate(func(root rules.At, ns, _ *corev1.Namespace) {
 			rules.EachIs(root.Child("spec", "finalizers"), ns.Spec.Finalizers, rules.LabelKey, rules.Finalizer)
