@@ -6,6 +6,7 @@ import (
 	"context"
 	"net/http"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -30,6 +31,7 @@ func Add(r *registry.Registry, env *kube.Env, config Config) {
 	nodes := newNodeClient(r.Stored("", "nodes"), config)
 
 	r.Add(v1, "namespaces", newNamespaces(r.Stored("", "namespaces")))
+	r.Add(batchv1.SchemeGroupVersion, "jobs", jobs{r.Stored(batchv1.GroupName, "jobs")})
 	r.Add(v1, "componentstatuses", newComponentStatuses(config.CheckStore))
 	r.Add(v1, "bindings", bindings{pods: pods})
 	r.Add(v1, "pods/binding", podBinding{bindings{pods: pods}})
