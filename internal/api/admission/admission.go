@@ -4,6 +4,7 @@ package admission
 import (
 	"context"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/apiserver/pkg/util/webhook"
 
@@ -44,6 +45,7 @@ func New(config Config) (*Chain, error) {
 		priority = newPriorities(config)
 		classes  = classes{config.Env.Client}
 		signers  = signers{config.Authorizer}
+		zones    = topology{kube.CacheOf[*corev1.Node](config.Env)}
 	)
 	return &Chain{
 		caches:   config.Caches,
@@ -60,6 +62,7 @@ func New(config Config) (*Chain, error) {
 			onCreate(protectClaim), onCreate(protectVolume),
 			onCreate(classes.applyRuntime),
 			onCreate(classes.defaultIngress),
+			onCreate(zones.labelPod), onCreate(zones.labelBinding),
 			mutatingPolicies(life, config),
 			mutatingWebhooks(config),
 		},
