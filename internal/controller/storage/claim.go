@@ -84,6 +84,11 @@ func (l *claimLoop) watch() {
 		}
 	})
 	reconcile.OnChange(l.Loop, kube.CacheOf[*corev1.Pod](l.env), func(old, now *corev1.Pod) {
+		if now != nil && refused(now) && (old == nil || !refused(old)) {
+			for _, key := range claimKeysOf(now) {
+				l.Add(key)
+			}
+		}
 		if old != nil && (now == nil || now.UID != old.UID || now.DeletionTimestamp != nil) {
 			for _, key := range claimKeysOf(old) {
 				if claim, ok := l.claims.Get(key.Namespace, key.Name); ok && claim.DeletionTimestamp != nil {
@@ -91,6 +96,13 @@ func (l *claimLoop) watch() {
 				}
 			}
 		}
+	})
+}
+
+// refused reports whether the pod waits for a node that the scheduler has not found, or may not look for yet.
+func refused(pod *corev1.Pod) bool {
+	return pod.Spec.NodeName == "" && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse
 	})
 }
 
@@ -136,6 +148,11 @@ func (l *claimLoop) stateOf(claim *corev1.PersistentVolumeClaim) claimState {
 	if claim.Spec.VolumeName == "" {
 		s.classes = l.classes.All()
 		s.node, _ = l.nodes.Get("", claim.Annotations[volumehelper.AnnSelectedNode])
+		for _, pod := range l.users(kube.KeyOf(claim).String()) {
+			if refused(pod) {
+				s.unplaced = append(s.unplaced, pod.Name)
+			}
+		}
 		s.candidates = l.reserved(kube.KeyOf(claim).String())
 		if !placement.WaitsForConsumer(classNamed(s.classes, claim)) {
 			s.candidates = append(s.candidates, l.available(volumehelper.GetPersistentVolumeClaimClass(claim))...)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -25,6 +26,8 @@ type claimState struct {
 	candidates []*corev1.PersistentVolume
 	// node is the one that the scheduler selected, if that exists.
 	node *corev1.Node
+	// unplaced names the pods that use the claim and wait for a node.
+	unplaced []string
 }
 
 // A claimStep has at most one of its actions set.
@@ -124,7 +127,7 @@ func planUnbound(s claimState) claimStep {
 	case class == nil:
 		return claimStep{note: warning("ProvisioningFailed", fmt.Sprintf("storageclass.storage.k8s.io %q not found", name))}
 	case waits && !volumehelper.IsDelayBindingProvisioning(s.claim):
-		return claimStep{note: normal("WaitForFirstConsumer", "waiting for first consumer to be created before binding")}
+		return claimStep{note: awaitConsumer(s.unplaced)}
 	case class.Provisioner == folders.Provisioner:
 		return planFolder(s, class)
 	case class.Provisioner == volumehelper.NotSupportedProvisioner:
@@ -137,6 +140,17 @@ func planUnbound(s claimState) claimStep {
 	default:
 		return claimStep{note: normal("ExternalProvisioning",
 			fmt.Sprintf("Waiting for a volume to be created by the external provisioner '%s'", class.Provisioner))}
+	}
+}
+
+func awaitConsumer(pods []string) note {
+	switch len(pods) {
+	case 0:
+		return normal("WaitForFirstConsumer", "waiting for first consumer to be created before binding")
+	case 1:
+		return normal("WaitForPodScheduled", fmt.Sprintf("waiting for pod %s to be scheduled", pods[0]))
+	default:
+		return normal("WaitForPodScheduled", fmt.Sprintf("waiting for pods %s to be scheduled", strings.Join(slices.Sorted(slices.Values(pods)), ",")))
 	}
 }
 
