@@ -77,20 +77,23 @@ func plan(s *state, now time.Time) step {
 // consult reads every metric, and returns the one that asks for most. With a
 // metric unknown it only scales up, as that one might have asked for more.
 func (next *step) consult(s *state) (highest reading, ok bool) {
-	var firstErr error
-	var firstReason string
+	var failures []workload.Event
 	for _, metric := range s.hpa.Spec.Metrics {
 		r, err := s.read(metric, next.now)
 		next.status.CurrentMetrics = append(next.status.CurrentMetrics, r.status)
 		switch {
-		case err != nil && firstErr == nil:
-			firstErr, firstReason = err, "FailedGet"+string(metric.Type)+"Metric"
-		case err == nil && (!ok || r.replicas > highest.replicas):
+		case err != nil:
+			failures = append(failures, warning("FailedGet"+string(metric.Type)+"Metric", err.Error()))
+		case !ok || r.replicas > highest.replicas:
 			highest, ok = r, true
 		}
 	}
-	if firstErr != nil && (!ok || highest.replicas < s.scale.Spec.Replicas) {
-		next.fail(autoscalingv2.ScalingActive, firstReason, "the HPA was unable to compute the replica count: ", firstErr)
+	next.events = append(next.events, failures...)
+	if len(failures) > 0 && (!ok || highest.replicas < s.scale.Spec.Replicas) {
+		first := failures[0]
+		next.set(autoscalingv2.ScalingActive, corev1.ConditionFalse, first.Reason, "the HPA was unable to compute the replica count: "+first.Message)
+		next.events = append(next.events, warning("FailedComputeMetricsReplicas",
+			fmt.Sprintf("invalid metrics (%d invalid out of %d), first error is: %s", len(failures), len(s.hpa.Spec.Metrics), first.Message)))
 		return reading{}, false
 	}
 	next.set(autoscalingv2.ScalingActive, corev1.ConditionTrue, "ValidMetricFound", "the HPA was able to successfully calculate a replica count from "+highest.name)
@@ -143,7 +146,7 @@ func (next *step) scaled(err error) {
 	message := fmt.Sprintf("New size: %d; reason: %s", size, next.reason)
 	if err != nil {
 		next.set(autoscalingv2.AbleToScale, corev1.ConditionFalse, "FailedUpdateScale", "the HPA controller was unable to update the target scale: "+err.Error())
-		next.events = append(next.events, workload.Event{Type: corev1.EventTypeWarning, Reason: "FailedRescale", Message: message + "; error: " + err.Error()})
+		next.events = append(next.events, warning("FailedRescale", message+"; error: "+err.Error()))
 		return
 	}
 	next.set(autoscalingv2.AbleToScale, corev1.ConditionTrue, "SucceededRescale", fmt.Sprintf("the HPA controller was able to update the target scale to %d", size))
@@ -154,7 +157,11 @@ func (next *step) scaled(err error) {
 
 func (next *step) fail(t autoscalingv2.HorizontalPodAutoscalerConditionType, reason, preface string, err error) {
 	next.set(t, corev1.ConditionFalse, reason, preface+err.Error())
-	next.events = append(next.events, workload.Event{Type: corev1.EventTypeWarning, Reason: reason, Message: err.Error()})
+	next.events = append(next.events, warning(reason, err.Error()))
+}
+
+func warning(reason, message string) workload.Event {
+	return workload.Event{Type: corev1.EventTypeWarning, Reason: reason, Message: message}
 }
 
 func (next *step) set(t autoscalingv2.HorizontalPodAutoscalerConditionType, status corev1.ConditionStatus, reason, message string) {

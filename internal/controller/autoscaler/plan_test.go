@@ -137,3 +137,21 @@ func TestAMissingRequestIsNamed(t *testing.T) {
 		t.Errorf("got %+v", next)
 	}
 }
+
+func TestEachUnreadableMetricHasAnEvent(t *testing.T) {
+	for used, want := range map[int]string{
+		100: "FailedGetExternalMetric FailedGetPodsMetric",
+		1:   "FailedGetExternalMetric FailedGetPodsMetric FailedComputeMetricsReplicas",
+	} {
+		s := newState(used, used)
+		s.hpa.Spec.Metrics = append(s.hpa.Spec.Metrics,
+			autoscalingv2.MetricSpec{Type: autoscalingv2.ExternalMetricSourceType}, autoscalingv2.MetricSpec{Type: autoscalingv2.PodsMetricSourceType})
+		var reasons []string
+		for _, event := range plan(s, wt.Now).events {
+			reasons = append(reasons, event.Reason)
+		}
+		if got := strings.Join(reasons, " "); got != want {
+			t.Errorf("at %d millicores the events are %q, want %q", used, got, want)
+		}
+	}
+}
