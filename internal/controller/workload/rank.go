@@ -42,17 +42,20 @@ func LeastMissedFirst(pods []*corev1.Pod, crowding map[string]int) {
 
 // progress is how far a pod has come on its way to serving.
 func progress(pod *corev1.Pod) int {
-	switch {
-	case pod.Spec.NodeName == "":
-		return 0
-	case kube.PodReady(pod):
-		return 4
-	case pod.Status.Phase == corev1.PodRunning:
-		return 3
-	case pod.Status.Phase == corev1.PodUnknown:
-		return 2
+	// Tests of operators write a status on pods that no node has, and that counts among those.
+	var n int
+	if pod.Spec.NodeName != "" {
+		n = 4
 	}
-	return 1
+	switch {
+	case kube.PodReady(pod):
+		return n + 3
+	case pod.Status.Phase == corev1.PodRunning:
+		return n + 2
+	case pod.Status.Phase == corev1.PodUnknown:
+		return n + 1
+	}
+	return n
 }
 
 func mostRestarts(pod *corev1.Pod) int {

@@ -31,10 +31,11 @@ func TestLeastMissedFirst(t *testing.T) {
 		wt.Pod("cheap", wt.Ready, wt.Annotated(corev1.PodDeletionCost, "-1")),
 		wt.Pod("unready", wt.Unready, wt.Annotated(corev1.PodDeletionCost, "9")),
 		wt.Pod("pending", wt.On("node")),
+		wt.Pod("nodeless", wt.Ready, wt.On("")),
 		wt.Pod("unscheduled"),
 	}
 	LeastMissedFirst(pods, map[string]int{"full": 2, "node": 1})
-	wt.WantNames(t, "order", pods, "unscheduled", "pending", "unready", "cheap", "crowded", "just-ready", "restarted", "young", "old", "dear")
+	wt.WantNames(t, "order", pods, "unscheduled", "nodeless", "pending", "unready", "cheap", "crowded", "just-ready", "restarted", "young", "old", "dear")
 }
 
 func TestClockWakesForTheFirstPodToBecomeAvailable(t *testing.T) {
