@@ -90,6 +90,9 @@ func (next *step) start(cj *batchv1.CronJob, schedule cron.Schedule, jobs []*bat
 	since := cmp.Or(cj.Status.LastScheduleTime, &cj.CreationTimestamp).Time
 	var due time.Time
 	if due, next.wake = around(schedule, since, now); due.IsZero() {
+		if next.wake.IsZero() {
+			next.event(corev1.EventTypeWarning, "InvalidSchedule", "invalid schedule: %s : it names no day in the coming years", cj.Spec.Schedule)
+		}
 		return
 	}
 

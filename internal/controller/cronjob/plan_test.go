@@ -45,7 +45,7 @@ func TestWhichRunIsDue(t *testing.T) {
 		"within its deadline":    {"59 * * * *", "UTC", 30 * day, new(int64(60)), "2026-03-02T11:59:00Z", "03-02 12:59", ""},
 		"past its deadline":      {"58 * * * *", "UTC", time.Hour, new(int64(60)), never, "03-02 12:58", "MissSchedule"},
 		"at an interval":         {"@every 45m", "UTC", 100 * time.Minute, nil, "2026-03-02T11:50:00Z", "03-02 12:35", ""},
-		"a day that never is":    {"0 0 30 2 *", "UTC", 900 * day, nil, never, "01-01 00:00", ""},
+		"a day that never is":    {"0 0 30 2 *", "UTC", 900 * day, nil, never, "01-01 00:00", "InvalidSchedule"},
 		"in an unknown zone":     {"* * * * *", "Mars/Olympus", day, nil, never, "01-01 00:00", "UnparseableSchedule"},
 		"the clock was set back": {"0 * * * *", "UTC", -90 * time.Minute, nil, never, "03-02 14:00", ""},
 	} {
