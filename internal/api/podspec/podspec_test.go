@@ -105,6 +105,10 @@ func TestWarnings(t *testing.T) {
 	pod.Create(`spec.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution = [{topologyKey: zone}]`).Warns("matching no pod")
 	pod.Create(`spec.volumes = [{name: a, configMap: {name: m, items: [{key: a, path: a}, {key: b, path: a-b}, {key: c, path: a/c}]}}]`).
 		Warns(`overlapping paths: "a" with "a/c"`)
+	pod.Create(`spec.serviceAccountName = a; spec.volumes = [{name: a, projected: {sources: [{}, {serviceAccountToken: {path: t}}, {serviceAccountToken: {path: t}}]}}]`).
+		Warns("is empty", `overlapping paths: "t" with "t"`)
+	pod.Create(`spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution = [{weight: 1, preference: {matchExpressions: [{key: a, operator: In, values: [/b]}]}}]`).
+		Warns("matchExpressions[0].values[0]: /b is invalid")
 }
 
 func TestWarningsOfWhatYawlCannotHonour(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
@@ -72,6 +73,11 @@ func (w *warnings) scheduling(at *field.Path, spec *corev1.PodSpec) {
 	nodeTerm := func(at *field.Path, term corev1.NodeSelectorTerm) {
 		for i, r := range term.MatchExpressions {
 			nodeLabel(at.Child("matchExpressions").Index(i).Child("key"), r.Key)
+			for j, value := range r.Values {
+				for _, problem := range validation.IsValidLabelValue(value) {
+					w.Add(at.Child("matchExpressions").Index(i).Child("values").Index(j), "%s is invalid, %s", value, problem)
+				}
+			}
 		}
 	}
 	affinity := ptr.Deref(ptr.Deref(spec.Affinity, corev1.Affinity{}).NodeAffinity, corev1.NodeAffinity{})
@@ -150,6 +156,13 @@ func (w *warnings) volume(at *field.Path, v *corev1.VolumeSource) {
 	}
 	for file := range downwardFiles(v) {
 		paths = append(paths, path.Clean(file.Path)+"/")
+	}
+	for _, source := range ptr.Deref(v.Projected, corev1.ProjectedVolumeSource{}).Sources {
+		if source == (corev1.VolumeProjection{}) {
+			w.Add(at, "a source of this projected volume is empty")
+		} else if token := source.ServiceAccountToken; token != nil {
+			paths = append(paths, path.Clean(token.Path)+"/")
+		}
 	}
 	slices.Sort(paths)
 	for i := 1; i < len(paths); i++ {
