@@ -45,7 +45,6 @@ var IPAddress = kind.Kind[address]{
 	Columns: []kind.Column[address]{
 		kind.NameColumn[address](),
 		kind.Text("ParentRef", parentCell),
-		kind.AgeColumn[address](),
 	},
 }
 
