@@ -3,6 +3,7 @@
 package image_test
 
 import (
+	"archive/tar"
 	"bytes"
 	"compress/gzip"
 	"errors"
@@ -17,6 +18,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 	"github.com/moby/go-archive"
+	"golang.org/x/sys/unix"
 
 	"github.com/yawl-dev/yawl/internal/node/image"
 	"github.com/yawl-dev/yawl/test/sandbox"
@@ -38,6 +40,30 @@ func TestLayersStackAsTheImageSays(t *testing.T) {
 	const want = "again=1 changed=2 emptied/new=2 kept=1 twin=2"
 	if got := filesOf(t, must(store.Hold("container", img))); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestAFolderThatALayerDoesNotListKeepsItsOwnerAndMode(t *testing.T) {
+	if !sandbox.Enter(t) {
+		return
+	}
+	var base bytes.Buffer
+	w := tar.NewWriter(&base)
+	for _, name := range []string{"tmp/", "tmp/deep/", "listed/"} {
+		check(t, w.WriteHeader(&tar.Header{Name: name, Typeflag: tar.TypeDir, Mode: 0o1777, Uid: 5, Gid: 6}))
+	}
+	check(t, w.Close())
+	store, _ := newStore(t)
+	img := load(t, store, dockerSave("app", imageOf(
+		base.Bytes(), tarOf("tmp/a=1"), tarOf("./tmp/deep/b=1", "listed/c=1", "listed/", "new/d=1"),
+	)))
+	top := must(store.Hold("container", img))[0]
+	for folder, want := range map[string]string{"tmp": "1777 5:6", "tmp/deep": "1777 5:6", "listed": "755 0:0", "new": "755 0:0"} {
+		var stat unix.Stat_t
+		check(t, unix.Stat(filepath.Join(top, folder), &stat))
+		if got := fmt.Sprintf("%o %d:%d", stat.Mode&^unix.S_IFMT, stat.Uid, stat.Gid); got != want {
+			t.Errorf("%s is %s, want %s", folder, got, want)
+		}
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -20,8 +19,6 @@ import (
 
 	"github.com/distribution/reference"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/moby/go-archive"
-	"github.com/moby/go-archive/compression"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
@@ -85,7 +82,7 @@ func (s *Store) add(ctx context.Context, scratch string, src source, report func
 			missing[diffIDs[i]] = layer
 		}
 	}
-	if err := s.addLayers(ctx, scratch, missing, report); err != nil {
+	if err := s.addLayers(ctx, scratch, diffIDs, missing, report); err != nil {
 		return nil, err
 	}
 	err = s.update(func(images []*Image) []*Image {
@@ -110,7 +107,8 @@ func (s *Store) add(ctx context.Context, scratch string, src source, report func
 	return img, err
 }
 
-func (s *Store) addLayers(ctx context.Context, scratch string, layers map[v1.Hash]blob, report func(Progress)) error {
+// addLayers unpacks layers, which are some of stack.
+func (s *Store) addLayers(ctx context.Context, scratch string, stack []v1.Hash, layers map[v1.Hash]blob, report func(Progress)) error {
 	if len(layers) == 0 {
 		return nil
 	}
@@ -120,12 +118,13 @@ func (s *Store) addLayers(ctx context.Context, scratch string, layers map[v1.Has
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelLayers)
+	implied := make([][]string, len(stack))
 	for diffID, layer := range layers {
 		group.Go(func() error {
 			stream, err := layer.open()
 			if err == nil {
 				defer stream.Close()
-				err = unpack(meter.reader(ctx, stream), diffID, filepath.Join(scratch, diffID.Hex))
+				implied[slices.Index(stack, diffID)], err = unpack(meter.reader(ctx, stream), diffID, filepath.Join(scratch, diffID.Hex))
 			}
 			if err != nil {
 				return fmt.Errorf("layer %.12s: %w", diffID.Hex, err)
@@ -135,6 +134,17 @@ func (s *Store) addLayers(ctx context.Context, scratch string, layers map[v1.Has
 	}
 	if err := group.Wait(); err != nil {
 		return err
+	}
+	var below []string
+	for i, diffID := range stack {
+		dir := s.path(layersDir, diffID.Hex)
+		if _, fresh := layers[diffID]; fresh {
+			dir = filepath.Join(scratch, diffID.Hex)
+		}
+		if err := inherit(dir, implied[i], below); err != nil {
+			return fmt.Errorf("layer %.12s: %w", diffID.Hex, err)
+		}
+		below = slices.Insert(below, 0, dir)
 	}
 	// A layer is trusted for being there, so its files must be on disk before its name is.
 	if err := syncFilesystem(scratch); err != nil {
@@ -147,35 +157,6 @@ func (s *Store) addLayers(ctx context.Context, scratch string, layers map[v1.Has
 		}
 	}
 	return fsync(s.path(layersDir))
-}
-
-// unpack writes a layer, compressed or not, into the new directory dir. No
-// entry can leave dir, and whiteouts take the form that overlayfs reads.
-func unpack(layer io.Reader, diffID v1.Hash, dir string) error {
-	if err := os.Mkdir(dir, 0o755); err != nil {
-		return err
-	}
-	if err := os.Chmod(dir, 0o755); err != nil { // whatever the umask
-		return err
-	}
-	plain, err := compression.DecompressStream(layer)
-	if err != nil {
-		return err
-	}
-	defer plain.Close()
-	hash := sha256.New()
-	options := &archive.TarOptions{WhiteoutFormat: archive.OverlayWhiteoutFormat, BestEffortXattrs: true}
-	if err := archive.Unpack(io.TeeReader(plain, hash), dir, options); err != nil {
-		return err
-	}
-	// The digest also covers the padding after the last entry.
-	if _, err := io.Copy(hash, plain); err != nil {
-		return err
-	}
-	if got := hex.EncodeToString(hash.Sum(nil)); got != diffID.Hex {
-		return fmt.Errorf("it is damaged: its content has the digest sha256:%s", got)
-	}
-	return nil
 }
 
 func syncFilesystem(path string) error {
