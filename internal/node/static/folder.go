@@ -84,12 +84,29 @@ func (f *Folder) Follow(ctx context.Context, changed func(map[kube.Key]*corev1.P
 		select {
 		case <-ctx.Done():
 			return
-		case <-f.watcher.Events:
-			settled = time.After(quiet)
+		case event := <-f.watcher.Events:
+			if event.Name == f.dir || filepath.Dir(event.Name) == f.dir {
+				settled = time.After(quiet)
+			}
 		case <-f.watcher.Errors: // Events were dropped, which reading makes up for.
 			settled = time.After(quiet)
 		case <-settled:
+			if err := f.rewatch(); err != nil {
+				f.log.Warn("cannot watch the static pods", "error", err)
+			}
 			changed(f.Read())
 		}
 	}
+}
+
+// rewatch follows a folder that has been replaced. While there is none, its parent is watched for the next.
+func (f *Folder) rewatch() error {
+	parent := filepath.Dir(f.dir)
+	if err := f.watcher.Add(parent); err != nil {
+		return err
+	}
+	if err := f.watcher.Add(f.dir); err != nil {
+		return err
+	}
+	return f.watcher.Remove(parent)
 }

@@ -11,6 +11,8 @@ import (
 	"io"
 	"os"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -58,7 +60,8 @@ func readManifest(path, node string) (*corev1.Pod, error) {
 // parse returns nil for a file with nothing in it but comments.
 func parse(data []byte, node string) (*corev1.Pod, error) {
 	var pod *corev1.Pod
-	documents := yaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(data)))
+	text := transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop))
+	documents := yaml.NewYAMLReader(bufio.NewReader(text))
 	for {
 		document, err := documents.Read()
 		if errors.Is(err, io.EOF) {

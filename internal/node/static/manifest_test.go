@@ -22,6 +22,7 @@ func TestHowAFileIsSavedDoesNotChangeItsPod(t *testing.T) {
 		"CRLF":            strings.ReplaceAll(manifest, "\n", "\r\n"),
 		"BOM":             "\ufeff" + manifest,
 		"BOM and dashes":  "\ufeff---\n" + manifest,
+		"UTF-16":          "\xff\xfe" + strings.Join(strings.Split(manifest, ""), "\x00") + "\x00",
 		"empty documents": "# note\n---\n---\n" + manifest + "---\n",
 		"JSON":            `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web"}, "spec": {"containers": [{"name": "c", "image": "web"}]}}`,
 		"JSON with a BOM": "\ufeff" + `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web"}, "spec": {"containers": [{"name": "c", "image": "web"}]}}`,
