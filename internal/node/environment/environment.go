@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -77,6 +78,10 @@ func Of(c *corev1.Container, from Sources) (Variables, error) {
 		// The runtime would refuse it too, but with the value in its message.
 		if strings.ContainsRune(value, 0) {
 			return nil, fmt.Errorf("the value of environment variable %s has a NUL byte, which no process can be given: mount it as a file instead", name)
+		}
+		// The runtime's configuration is JSON, which would put other bytes in their place.
+		if !utf8.ValidString(value) {
+			return nil, fmt.Errorf("the value of environment variable %s is not UTF-8: mount it as a file instead", name)
 		}
 	}
 	return vars, nil

@@ -31,7 +31,10 @@ func TestOf(t *testing.T) {
 			}
 			return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "ns"}, Data: map[string]string{"K": "v"}}, nil
 		},
-		Secret: func(string) (*corev1.Secret, error) {
+		Secret: func(name string) (*corev1.Secret, error) {
+			if name == "latin1" {
+				return &corev1.Secret{Data: map[string][]byte{"KEY": []byte("caf\xe9")}}, nil
+			}
 			return &corev1.Secret{Data: map[string][]byte{"KEY": []byte("hunter2\x00")}}, nil
 		},
 	}
@@ -42,6 +45,7 @@ func TestOf(t *testing.T) {
 		`{envFrom: [{configMapRef: {name: x}}]}`:                                                                       `configmap "x" not found`,
 		`{env: [{name: A, valueFrom: {configMapKeyRef: {name: c, key: x, optional: true}}}]}`:                          "",
 		`{env: [{name: A, valueFrom: {configMapKeyRef: {name: c, key: x}}}]}`:                                          "couldn't find key x in ConfigMap ns/c",
+		`{envFrom: [{secretRef: {name: latin1}}]}`:                                                                     "the value of environment variable KEY is not UTF-8: mount it as a file instead",
 		`{envFrom: [{secretRef: {name: s}}]}`:                                                                          "the value of environment variable KEY has a NUL byte, which no process can be given: mount it as a file instead",
 	} {
 		var c corev1.Container

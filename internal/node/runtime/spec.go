@@ -36,6 +36,9 @@ func (h host) spec(c *Container, place placement) (*specs.Spec, error) {
 	if len(argv) == 0 {
 		return nil, errors.New("no command specified: the image has none, so the container needs `command`")
 	}
+	if dir := c.Spec.WorkingDir; dir != "" && !path.IsAbs(dir) {
+		return nil, fmt.Errorf("workingDir %q must be an absolute path: start it with /", dir)
+	}
 	spec := &specs.Spec{
 		Version: ociVersion,
 		Root:    &specs.Root{Path: place.root},
