@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,9 +38,10 @@ func (a *agent) listImages() (listed []corev1.ContainerImage) {
 	return listed[:min(len(listed), maxListedImages)]
 }
 
-// imagesChanged ends the back-off of containers whose image has just been imported.
+// imagesChanged ends the pull or the back-off of containers whose image has just been imported.
 func (a *agent) imagesChanged() {
 	a.presence.Refresh()
+	a.pulls.endNeedless(a.images)
 	for _, w := range a.roster.all() {
 		w.retry(func(spec lifecycle.Spec, reason string) bool {
 			if reason != lifecycle.ErrImagePull && reason != lifecycle.ErrImageNeverPull {
@@ -73,7 +75,10 @@ func (l *launch) image(ctx context.Context) (*image.Image, error) {
 
 	l.event(corev1.EventTypeNormal, "Pulling", fmt.Sprintf("Pulling image %q", name))
 	began, present := time.Now(), err == nil
-	if img, err = l.images.Pull(ctx, name, image.PullOptions{Secrets: l.pullSecrets(ctx)}); err != nil {
+	if img, err = l.pull(ctx); err != nil {
+		if _, absent := l.images.Get(name); absent == nil && policy != corev1.PullAlways {
+			return l.image(ctx)
+		}
 		if present {
 			err = fmt.Errorf("%w (the node has this image: set imagePullPolicy to IfNotPresent to use it)", err)
 		}
@@ -85,6 +90,49 @@ func (l *launch) image(ctx context.Context) (*image.Image, error) {
 	took := time.Since(began).Truncate(time.Millisecond)
 	l.event(corev1.EventTypeNormal, "Pulled", fmt.Sprintf("Successfully pulled image %q in %s (%[2]s including waiting). Image size: %d bytes.", name, took, img.Size))
 	return img, nil
+}
+
+// pulls are those under way that any image of the right name would make needless.
+type pulls struct {
+	mu      sync.Mutex
+	running []*pull
+}
+
+type pull struct {
+	image  string
+	cancel context.CancelFunc
+}
+
+func (p *pulls) add(one *pull) (remove func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.running = append(p.running, one)
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.running = slices.DeleteFunc(p.running, func(other *pull) bool { return other == one })
+	}
+}
+
+func (p *pulls) endNeedless(images *image.Store) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, one := range p.running {
+		if _, err := images.Get(one.image); err == nil {
+			one.cancel()
+		}
+	}
+}
+
+// pull gives up if an image that would do is imported meanwhile: a registry out of reach can take minutes to fail.
+func (l *launch) pull(ctx context.Context) (*image.Image, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if l.spec.ImagePullPolicy != corev1.PullAlways {
+		defer l.pulls.add(&pull{l.spec.Image, cancel})()
+		l.pulls.endNeedless(l.images)
+	}
+	return l.images.Pull(ctx, l.spec.Image, image.PullOptions{Secrets: l.pullSecrets(ctx)})
 }
 
 func (l *launch) pullSecrets(ctx context.Context) (secrets []*corev1.Secret) {

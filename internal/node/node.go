@@ -78,6 +78,7 @@ type agent struct {
 	cgroups  *cgroup.Root
 	runtime  *runtime.Runtime
 	images   *image.Store
+	pulls    pulls
 	objects  *volume.Objects
 	volumes  *volume.Manager
 	presence *presence.Presence

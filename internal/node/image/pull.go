@@ -76,7 +76,9 @@ func (s *Store) Pull(ctx context.Context, imageName string, options PullOptions)
 	s.mu.Unlock()
 	if abandoned {
 		pull.cancel(ctx.Err())
-		<-pull.done
+		if <-pull.done; pull.err == nil {
+			return pull.image, nil
+		}
 	}
 	return nil, ctx.Err()
 }
