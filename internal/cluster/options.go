@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -90,6 +91,9 @@ func (o *Options) settle(old Settings) error {
 	if err != nil {
 		return err
 	}
+	if err := checkEtcd(o.Etcd); err != nil {
+		return err
+	}
 	switch {
 	case !o.Etcd.Shared():
 		o.Etcd = old.Etcd
@@ -106,6 +110,13 @@ func (o *Options) settle(old Settings) error {
 	return o.check()
 }
 
+func checkEtcd(etcd store.Config) error {
+	if !etcd.Shared() && cmp.Or(etcd.CAFile, etcd.CertFile, etcd.KeyFile) != "" {
+		return errors.New("--etcd-cafile, --etcd-certfile and --etcd-keyfile are for an outside etcd: add --etcd with its URLs")
+	}
+	return nil
+}
+
 func fixed[T comparable](flag string, value *T, old T) error {
 	var unset T
 	if *value != unset && old != unset && *value != old {
@@ -120,6 +131,13 @@ func (s Settings) ranges() (pods, services netip.Prefix) {
 	return cmp.Or(s.PodCIDR, DefaultPodCIDR), cmp.Or(s.ServiceCIDR, DefaultServiceCIDR)
 }
 
+// isReserved reports whether p touches "this network", loopback or multicast.
+func isReserved(p netip.Prefix) bool {
+	return slices.ContainsFunc([]string{"0.0.0.0/8", "127.0.0.0/8", "224.0.0.0/4"}, func(reserved string) bool {
+		return p.Overlaps(netip.MustParsePrefix(reserved))
+	})
+}
+
 func (o *Options) check() error {
 	inRange := func(p netip.Prefix, widest, narrowest int) bool {
 		return p.Addr().Is4() && p == p.Masked() && widest <= p.Bits() && p.Bits() <= narrowest
@@ -129,6 +147,10 @@ func (o *Options) check() error {
 		return fmt.Errorf("--pod-cidr %s is not an IPv4 network of /8 to /24, such as %s", pods, DefaultPodCIDR)
 	case !inRange(services, 12, 27):
 		return fmt.Errorf("--service-cidr %s is not an IPv4 network of /12 to /27, such as %s", services, DefaultServiceCIDR)
+	case isReserved(pods):
+		return fmt.Errorf("--pod-cidr %s has addresses that cannot be routed: choose a private range, such as %s", pods, DefaultPodCIDR)
+	case isReserved(services):
+		return fmt.Errorf("--service-cidr %s has addresses that cannot be routed: choose a private range, such as %s", services, DefaultServiceCIDR)
 	case pods.Overlaps(services):
 		return fmt.Errorf("--pod-cidr %s overlaps --service-cidr %s: choose separate ranges", pods, services)
 	case o.Audit.Policy != "" && o.Audit.Log == "":

@@ -61,6 +61,9 @@ func (c *Cluster) serveSnapshot(w http.ResponseWriter, r *http.Request) {
 // Restore makes dir, which must hold no cluster, the data directory of the one
 // in a snapshot. Its objects go into the outside etcd, if one is given. It returns the number of keys.
 func Restore(ctx context.Context, dir datadir.Dir, path string, etcd store.Config, log *slog.Logger) (count int, err error) {
+	if err := checkEtcd(etcd); err != nil {
+		return 0, err
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return 0, err
