@@ -55,6 +55,10 @@ func (a *app) runKubectl(args []string) error {
 	if err := os.Setenv(clientcmd.RecommendedConfigPathEnvVar, dir.Path(datadir.Kubeconfig)); err != nil {
 		return err
 	}
+	// In a pod, as many CI jobs are, it would otherwise take its namespace, or even its server, from that pod's cluster.
+	if err := os.Unsetenv("KUBERNETES_SERVICE_HOST"); err != nil {
+		return err
+	}
 	kubectlutil.BehaviorOnFatal(func(message string, code int) {
 		if message != "" {
 			fmt.Fprintln(os.Stderr, strings.TrimSuffix(message, "\n"))

@@ -45,6 +45,8 @@ func (r *runFlags) serve(cmd *cobra.Command, dir datadir.Dir, start func(context
 		return nil
 	}
 
+	// The runtime inherits this, and makes a container's mount points and working directory under it.
+	syscall.Umask(0o022)
 	notify := serviceManager()
 	level := slog.LevelInfo
 	if r.verbose {

@@ -63,6 +63,9 @@ func addNodeFlags(flags *pflag.FlagSet, options *cluster.Options) {
 		if options.NodeIP, err = netip.ParseAddr(text); err != nil || !options.NodeIP.Is4() {
 			return errors.New("not an IPv4 address")
 		}
+		if options.NodeIP.IsUnspecified() { // which to a kubelet also means the default
+			options.NodeIP = netip.Addr{}
+		}
 		return nil
 	})
 	flags.Func("cloud-provider", "`external` leaves the node's addresses to a cloud controller", func(text string) error {
