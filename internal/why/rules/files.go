@@ -83,9 +83,10 @@ func (s *Scene) mountedFiles(c *container) (files []mountedFile) {
 		}
 		for _, mount := range where(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == use.Volume }) {
 			for i, key := range keys {
-				if mount.SubPath == "" {
+				switch mount.SubPath {
+				case "":
 					files = append(files, mountedFile{path.Join(mount.MountPath, paths[i]), key, source, mount})
-				} else if mount.SubPath == paths[i] {
+				case paths[i]:
 					files = append(files, mountedFile{mount.MountPath, key, source, mount})
 				}
 			}
