@@ -9,7 +9,7 @@ import (
 // DeepCopy returns a Database that shares no memory with db.
 func (db *Database) DeepCopy() *Database {
 	c := *db
-	db.ObjectMeta.DeepCopyInto(&c.ObjectMeta)
+	db.DeepCopyInto(&c.ObjectMeta)
 	c.Spec.Storage.Size = db.Spec.Storage.Size.DeepCopy()
 	c.Status.Conditions = slices.Clone(db.Status.Conditions)
 	return &c
@@ -20,7 +20,7 @@ func (db *Database) DeepCopyObject() runtime.Object { return db.DeepCopy() }
 
 // DeepCopyObject implements runtime.Object.
 func (list *DatabaseList) DeepCopyObject() runtime.Object {
-	c := &DatabaseList{TypeMeta: list.TypeMeta, ListMeta: *list.ListMeta.DeepCopy(), Items: make([]Database, len(list.Items))}
+	c := &DatabaseList{TypeMeta: list.TypeMeta, ListMeta: *list.DeepCopy(), Items: make([]Database, len(list.Items))}
 	for i := range list.Items {
 		c.Items[i] = *list.Items[i].DeepCopy()
 	}
