@@ -9,7 +9,7 @@ import (
 // DeepCopy returns a Database that shares no memory with db.
 func (db *Database) DeepCopy() *Database {
 	c := *db
-	db.DeepCopyInto(&c.ObjectMeta)
+	c.ObjectMeta = *db.ObjectMeta.DeepCopy()
 	c.Spec.Storage.Size = db.Spec.Storage.Size.DeepCopy()
 	c.Status.Conditions = slices.Clone(db.Status.Conditions)
 	return &c
