@@ -58,8 +58,7 @@ type Server struct {
 func New(config Config) (*Server, error) {
 	s := &Server{Config: config, loopback: loopback.New()}
 	var err error
-	// The user agent is what managed fields and apply conflicts call the writer.
-	s.Env, err = kube.NewEnv(&rest.Config{Host: "https://loopback", UserAgent: "yawl", BearerToken: rand.Text(), Transport: s.loopback}, config.Log)
+	s.Env, err = kube.NewEnv(&rest.Config{Host: "https://loopback", BearerToken: rand.Text(), Transport: s.loopback}, config.Log)
 	return s, err
 }
 

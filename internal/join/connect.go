@@ -41,7 +41,7 @@ func (m *Member) Connect(log *slog.Logger) (*kube.Env, component.Runner, error) 
 	transport.TLSClientConfig.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 		return m.clientCertificate(), nil
 	}
-	env, err := kube.NewEnv(&rest.Config{Host: m.URL(), UserAgent: "yawl", Transport: transport}, log)
+	env, err := kube.NewEnv(&rest.Config{Host: m.URL(), Transport: transport}, log)
 	if err != nil {
 		return nil, nil, err
 	}

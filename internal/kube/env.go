@@ -39,6 +39,7 @@ type Env struct {
 func NewEnv(config *rest.Config, log *slog.Logger) (*Env, error) {
 	config = rest.CopyConfig(config)
 	config.QPS = -1
+	config.UserAgent = "yawl" // which is what managed fields and apply conflicts call the writer
 	config.WarningHandler = rest.NoWarnings{}
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {

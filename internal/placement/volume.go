@@ -36,6 +36,12 @@ func WaitsForConsumer(class *storagev1.StorageClass) bool {
 	return class != nil && class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
 }
 
+// IsDefaultClass reports whether a class is marked for claims that name none.
+func IsDefaultClass(class *storagev1.StorageClass) bool {
+	return class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" ||
+		class.Annotations["storageclass.beta.kubernetes.io/is-default-class"] == "true"
+}
+
 // A Binding is a claim that has to get a volume before its pod can go to the chosen node.
 type Binding struct {
 	Claim *corev1.PersistentVolumeClaim

@@ -169,8 +169,7 @@ func bestMatch(claim *corev1.PersistentVolumeClaim, volumes []*corev1.Persistent
 func defaultOf(classes []*storagev1.StorageClass) *storagev1.StorageClass {
 	var newest *storagev1.StorageClass
 	for _, c := range classes {
-		marked := c.Annotations[defaultClassAnnotation] == "true" || c.Annotations["storageclass.beta.kubernetes.io/is-default-class"] == "true"
-		if marked && (newest == nil || cmp.Or(c.CreationTimestamp.Compare(newest.CreationTimestamp.Time), cmp.Compare(newest.Name, c.Name)) > 0) {
+		if placement.IsDefaultClass(c) && (newest == nil || cmp.Or(c.CreationTimestamp.Compare(newest.CreationTimestamp.Time), cmp.Compare(newest.Name, c.Name)) > 0) {
 			newest = c
 		}
 	}

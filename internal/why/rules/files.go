@@ -162,8 +162,9 @@ var folderOverFile = &Rule{
 				return
 			}
 		}
+		files := p.mountedFiles(c)
 		for _, mount := range c.VolumeMounts {
-			inside := where(p.mountedFiles(c), func(f mountedFile) bool { return f.mount.MountPath == mount.MountPath && mount.SubPath == "" })
+			inside := where(files, func(f mountedFile) bool { return f.mount.MountPath == mount.MountPath && mount.SubPath == "" })
 			name := path.Base(mount.MountPath)
 			if inside == nil || !strings.Contains(evidence, mount.MountPath) && !slices.ContainsFunc(inside, func(f mountedFile) bool { return f.key == name }) {
 				continue

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -33,16 +34,21 @@ func (s *Snapshot) Log(pod *corev1.Pod, container string, previous bool) string 
 	if !s.awaitsNodes() && !Simulated(Get[*corev1.Node](s, "", pod.Spec.NodeName)) {
 		s.wish(key)
 	}
-	text, safe := s.Redact(pod, colours.ReplaceAllString(s.Logs[key], ""))
+	text, safe := s.Redact(pod, colours().ReplaceAllString(s.Logs[key], ""))
 	if !safe {
 		return ""
 	}
 	return text
 }
 
-var colours = regexp.MustCompile(`\x1b\[[\d;]*m`)
+// The patterns are compiled on first use, and not at every start of yawl.
+var colours = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\x1b\[[\d;]*m`)
+})
 
-var credentials = regexp.MustCompile(`(?i)(://[^/\s:@]*:)[^\s@]+(@)|((?:password|passwd|secret|token|api_?key)"?=\s*|bearer )[^\s&]+|\beyJ[\w-]{8,}\.[\w.-]+`)
+var credentials = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)(://[^/\s:@]*:)[^\s@]+(@)|((?:password|passwd|secret|token|api_?key)"?=\s*|bearer )[^\s&]+|\beyJ[\w-]{8,}\.[\w.-]+`)
+})
 
 // Redact blanks the values of the pod's Secrets in text, and what looks like a credential.
 // It reports whether all those Secrets were known, without which the pod's own output must not be shown.
@@ -73,7 +79,7 @@ func (s *Snapshot) Redact(pod *corev1.Pod, text string) (string, bool) {
 			pairs = append(pairs, value, redacted)
 		}
 	}
-	return credentials.ReplaceAllString(strings.NewReplacer(pairs...).Replace(text), "${1}${3}"+redacted+"${2}"), safe
+	return credentials().ReplaceAllString(strings.NewReplacer(pairs...).Replace(text), "${1}${3}"+redacted+"${2}"), safe
 }
 
 func (k LogKey) String() string {

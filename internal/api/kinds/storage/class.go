@@ -12,6 +12,7 @@ import (
 
 	"github.com/yawl-dev/yawl/internal/api/kind"
 	"github.com/yawl-dev/yawl/internal/api/rules"
+	"github.com/yawl-dev/yawl/internal/placement"
 )
 
 // Kinds are the kinds of this group.
@@ -134,8 +135,7 @@ func topologies(at rules.At, terms []corev1.TopologySelectorTerm) {
 }
 
 func classNameCell(c class) any {
-	if c.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" ||
-		c.Annotations["storageclass.beta.kubernetes.io/is-default-class"] == "true" {
+	if placement.IsDefaultClass(c) {
 		return c.Name + " (default)"
 	}
 	return c.Name
