@@ -18,6 +18,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"sigs.k8s.io/kustomize/api/konfig"
 
 	"github.com/yawl-dev/yawl/internal/cluster"
 	"github.com/yawl-dev/yawl/internal/cluster/datadir"
@@ -185,7 +186,7 @@ func (f *namedFlags) furnish(ctx context.Context, c *named.Cluster, progress io.
 	}
 	for _, manifest := range f.config.Manifests {
 		source := "--filename=" + manifest
-		if _, err := os.Stat(filepath.Join(manifest, "kustomization.yaml")); err == nil {
+		if isKustomization(manifest) {
 			source = "--kustomize=" + manifest
 		}
 		// On the server, because a large CRD does not fit in the annotation that kubectl would keep.
@@ -194,6 +195,13 @@ func (f *namedFlags) furnish(ctx context.Context, c *named.Cluster, progress io.
 		}
 	}
 	return nil
+}
+
+func isKustomization(dir string) bool {
+	return slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(name string) bool {
+		_, err := os.Stat(filepath.Join(dir, name))
+		return err == nil
+	})
 }
 
 // yawlIn runs another command about the cluster.

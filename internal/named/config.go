@@ -1,8 +1,6 @@
 package named
 
 import (
-	"bufio"
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,12 +13,9 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	strictjson "sigs.k8s.io/json"
-	"sigs.k8s.io/yaml"
 
+	"github.com/yawl-dev/yawl/internal/model/yamlfile"
 	"github.com/yawl-dev/yawl/internal/named/keeper"
 )
 
@@ -68,19 +63,24 @@ func ReadConfig(file string) (*Config, error) {
 }
 
 func decodeConfig(source io.Reader) (*Config, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), maxConfig+1))
+	text, err := io.ReadAll(io.LimitReader(source, maxConfig+1))
 	if err != nil {
 		return nil, err
 	} else if len(text) > maxConfig {
 		return nil, errors.New("a configuration may have up to 1 MiB: put objects in files of their own, and name those under manifests")
 	}
-	document, err := onlyDocument(text)
-	if err != nil {
+	documents, err := yamlfile.Documents(text)
+	switch {
+	case err != nil:
 		return nil, err
+	case len(documents) == 0:
+		return nil, errors.New("it is empty: see `yawl help config`, or write {} for a cluster with no ports, folders or mirrors")
+	case len(documents) > 1:
+		return nil, errors.New("a configuration is one document: put objects in files of their own, and name those under manifests")
 	}
 	const form = "a configuration has the lists nodes, ports, folders, images and manifests, and mirrors and projects: see `yawl help config`"
 	config := new(Config)
-	unknown, err := strictjson.UnmarshalStrict(document, config)
+	unknown, err := strictjson.UnmarshalStrict(documents[0], config)
 	var mistyped *json.UnmarshalTypeError
 	switch {
 	case errors.As(err, &mistyped) && mistyped.Field != "":
@@ -91,31 +91,6 @@ func decodeConfig(source io.Reader) (*Config, error) {
 		return nil, fmt.Errorf("%w: %s", unknown[0], form)
 	}
 	return config, err
-}
-
-// onlyDocument returns, as JSON, the one YAML document that is not empty.
-func onlyDocument(text []byte) ([]byte, error) {
-	const empty = "null"
-	found := []byte(empty)
-	for documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text))); ; {
-		document, err := documents.Read()
-		if err == nil {
-			document, err = yaml.YAMLToJSONStrict(document)
-		}
-		switch {
-		case errors.Is(err, io.EOF) && string(found) == empty:
-			return nil, errors.New("it is empty: see `yawl help config`, or write {} for a cluster with no ports, folders or mirrors")
-		case errors.Is(err, io.EOF):
-			return found, nil
-		case err != nil:
-			return nil, err
-		case string(document) == empty:
-		case string(found) != empty:
-			return nil, errors.New("a configuration is one document: put objects in files of their own, and name those under manifests")
-		default:
-			found = document
-		}
-	}
 }
 
 func (c *Config) check() error {

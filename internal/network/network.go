@@ -131,7 +131,7 @@ func (n *Network) Run(ctx context.Context, status *component.Status) error {
 		err = n.serve(ctx, watchers.Failed())
 	}
 	if failure := watchers.Stop(); failure != nil {
-		return failure
+		err = failure // a start that failed has only repeated it
 	}
 	return errors.Join(err, n.leaveLoopback())
 }

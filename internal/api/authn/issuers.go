@@ -1,23 +1,21 @@
 package authn
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
-	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/apiserver/pkg/apis/apiserver"
 	"k8s.io/apiserver/pkg/apis/apiserver/install"
 	"k8s.io/apiserver/pkg/apis/apiserver/validation"
 	authenticationcel "k8s.io/apiserver/pkg/authentication/cel"
 	"k8s.io/apiserver/pkg/server/dynamiccertificates"
 	"k8s.io/apiserver/plugin/pkg/authenticator/token/oidc"
+
+	"github.com/yawl-dev/yawl/internal/model/yamlfile"
 )
 
 // configure follows an AuthenticationConfiguration. Each issuer is looked for until it answers or life ends.
@@ -54,13 +52,15 @@ func readConfiguration(file string) (*apiserver.AuthenticationConfiguration, err
 	if err != nil {
 		return nil, err
 	}
-	document, err := onlyDocument(bytes.TrimPrefix(text, []byte("\ufeff")))
+	documents, err := yamlfile.Documents(text)
 	if err != nil {
 		return nil, err
+	} else if len(documents) != 1 {
+		return nil, fmt.Errorf("it has %d documents, and must have one AuthenticationConfiguration", len(documents))
 	}
 	scheme := runtime.NewScheme()
 	install.Install(scheme)
-	decoded, err := runtime.Decode(serializer.NewCodecFactory(scheme, serializer.EnableStrict).UniversalDecoder(), document)
+	decoded, err := runtime.Decode(serializer.NewCodecFactory(scheme, serializer.EnableStrict).UniversalDecoder(), documents[0])
 	config, ok := decoded.(*apiserver.AuthenticationConfiguration)
 	switch {
 	case runtime.IsStrictDecodingError(err):
@@ -69,27 +69,4 @@ func readConfiguration(file string) (*apiserver.AuthenticationConfiguration, err
 		return nil, errors.Join(errors.New("it must hold an AuthenticationConfiguration of apiserver.config.k8s.io/v1"), err)
 	}
 	return config, err
-}
-
-// onlyDocument returns, as JSON, the one document of a YAML file that is not empty.
-func onlyDocument(text []byte) ([]byte, error) {
-	var documents []json.RawMessage
-	decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(text))
-	for {
-		var document json.RawMessage
-		err := decoder.Decode(&document)
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			return nil, err
-		}
-		if len(document) > 0 && string(document) != "null" {
-			documents = append(documents, document)
-		}
-	}
-	if len(documents) != 1 {
-		return nil, fmt.Errorf("it has %d documents, and must have one AuthenticationConfiguration", len(documents))
-	}
-	return documents[0], nil
 }
