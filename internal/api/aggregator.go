@@ -24,6 +24,7 @@ import (
 	"github.com/yawl-dev/yawl/internal/api/openapi"
 	"github.com/yawl-dev/yawl/internal/base/component"
 	"github.com/yawl-dev/yawl/internal/base/kube"
+	"github.com/yawl-dev/yawl/internal/base/memory"
 	"github.com/yawl-dev/yawl/internal/cluster/join"
 	"github.com/yawl-dev/yawl/internal/cluster/pki"
 )
@@ -75,6 +76,7 @@ func (c *chain) newAggregator() (err error) {
 	config.BuildHandlerChainFunc = func(api http.Handler, config *server.Config) http.Handler {
 		filtered := fair.Filters(withNotices(api, c.config.Notices), config)
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			memory.GrowStack()
 			if r.URL.Path == join.Path {
 				registrar.ServeHTTP(w, r)
 			} else {

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"math"
+	"net/http"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apiserver/pkg/authentication/authenticator"
 	"k8s.io/apiserver/pkg/registry/rest"
 
 	"github.com/yawl-dev/yawl/internal/api/admission"
@@ -24,6 +26,7 @@ import (
 	"github.com/yawl-dev/yawl/internal/api/recorder"
 	"github.com/yawl-dev/yawl/internal/api/registry"
 	"github.com/yawl-dev/yawl/internal/base/component"
+	"github.com/yawl-dev/yawl/internal/base/memory"
 	"github.com/yawl-dev/yawl/internal/model/history"
 )
 
@@ -49,7 +52,7 @@ func (c *chain) secure() error {
 		afterWrite(resource, caches.Wrote)
 	}
 
-	c.generic.Authentication.Authenticator = identity.Requests()
+	c.generic.Authentication.Authenticator = withGrownStack(identity.Requests())
 	c.generic.Authentication.APIAudiences = identity.Audiences
 	c.generic.Authentication.RequestHeaderConfig = authn.FrontProxy()
 	c.generic.Authorization.Authorizer = recorder.Open(access.Authorize)
@@ -94,6 +97,14 @@ func (c *chain) secure() error {
 		return nil
 	}))
 	return nil
+}
+
+// withGrownStack is there because authentication is the first code of ours on the goroutine that the library starts for each request.
+func withGrownStack(next authenticator.Request) authenticator.RequestFunc {
+	return func(r *http.Request) (*authenticator.Response, bool, error) {
+		memory.GrowStack()
+		return next.AuthenticateRequest(r)
+	}
 }
 
 // install runs the steps side by side until all succeed. It is ready after the first round however

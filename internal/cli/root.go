@@ -9,6 +9,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/yawl-dev/yawl/internal/base/memory"
+	_ "github.com/yawl-dev/yawl/internal/cli/startheap" // for its effect
 )
 
 // An app is what all commands share.
@@ -55,6 +58,7 @@ func Main() int {
 	if !standBy() {
 		return 1
 	}
+	memory.Pace()
 	a := &app{plugin: filepath.Base(os.Args[0]) == pluginName}
 	root := a.rootCommand()
 	if a.plugin {

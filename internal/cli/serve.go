@@ -62,9 +62,7 @@ func (r *runFlags) serve(cmd *cobra.Command, dir datadir.Dir, start func(context
 	ctx, stop := untilSignal(cmd.Context())
 	defer stop()
 	store.StopPolling()
-	started := memory.Starting()
 	c, err := start(ctx, log)
-	started()
 	if c != nil && err != nil {
 		err = detached.Running(err.Error())
 	}

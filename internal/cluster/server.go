@@ -13,6 +13,7 @@ import (
 // Start runs a server. It returns when the API is ready, the node is Ready, and a pod would be accepted.
 // With a *NotReadyError the server runs too.
 func Start(ctx context.Context, options Options, log *slog.Logger) (*Cluster, error) {
+	go api.Prepare()
 	return launch(ctx, options, log, func(ctx context.Context, c *Cluster) error {
 		c.options.bypassProxy()
 		if err := c.startStore(ctx); err != nil {

@@ -15,7 +15,6 @@ import (
 	"github.com/yawl-dev/yawl/internal/base/component"
 	"github.com/yawl-dev/yawl/internal/base/kube"
 	"github.com/yawl-dev/yawl/internal/base/logging"
-	"github.com/yawl-dev/yawl/internal/base/memory"
 	"github.com/yawl-dev/yawl/internal/cluster"
 	"github.com/yawl-dev/yawl/internal/cluster/datadir"
 	"github.com/yawl-dev/yawl/internal/cluster/pki"
@@ -54,11 +53,10 @@ func APIServer(ctx context.Context, args []string, out io.Writer) error {
 
 	group := component.NewGroup()
 	store.StopPolling()
-	started := memory.Starting()
+	go api.Prepare()
 	if err := o.start(ctx, group, dir, port, log); err != nil {
 		return err
 	}
-	started()
 	close(port.open)
 	select {
 	case <-ctx.Done():

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -15,6 +16,8 @@ const (
 	smallWrite = 256 << 10
 	// etcd holds the log since its last checkpoint in memory, and replays it at a start.
 	checkpointWrites, checkpointBytes = 1000, 8 << 20
+	// A look at the disk that finds ample space holds for lookLife, or until smallWrite bytes have come.
+	ample, lookLife = 1 << 30, 20 * time.Millisecond
 )
 
 // freeing is what gets written on the way from a deleted claim to a removed folder.
@@ -34,6 +37,9 @@ type guard struct {
 	room *room
 	// writes and bytes are counted since the last checkpoint.
 	writes, bytes int
+	// ampleAt is the time of the last look that found ample space, and unseen is what has come since.
+	ampleAt time.Time
+	unseen  int
 }
 
 // A write is what a transaction would do.
@@ -45,15 +51,10 @@ type write struct {
 func (g *guard) admit(w write) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	free, err := freeSpace(g.room.dir)
+	full, ready, err := g.look(w)
 	if err != nil {
 		return err
 	}
-	full := free < reserve
-	if full {
-		g.commit()
-	}
-	ready := g.room.prepare()
 	if full && (!ready || w.creates || w.bytes > smallWrite || !w.frees && !g.room.plenty()) {
 		return errNoSpace()
 	}
@@ -67,11 +68,32 @@ func (g *guard) admit(w write) error {
 	return nil
 }
 
+// look reports whether the disk is full, and whether the write would find its blocks allocated.
+func (g *guard) look(w write) (full, ready bool, err error) {
+	g.unseen += w.bytes
+	if g.unseen < smallWrite && time.Since(g.ampleAt) < lookLife {
+		return false, true, nil
+	}
+	free, err := freeSpace(g.room.dir)
+	if err != nil {
+		return false, false, err
+	}
+	full = free < reserve
+	if full {
+		g.commit()
+	}
+	ready = g.room.prepare()
+	if ready && free >= ample {
+		g.ampleAt, g.unseen = time.Now(), 0
+	}
+	return full, ready, nil
+}
+
 // rewrite calls defragment, whose new file has none of the blocks that were claimed for the old one.
 func (g *guard) rewrite(defragment func() error) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.room.claimed = 0
+	g.room.claimed, g.ampleAt = 0, time.Time{}
 	return defragment()
 }
 

@@ -10,8 +10,6 @@ import (
 	"io"
 	"net/http"
 	"sync"
-
-	"github.com/yawl-dev/yawl/internal/base/memory"
 )
 
 // A Transport is an http.RoundTripper. Requests wait until it has a handler.
@@ -58,7 +56,6 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		defer cancel()
 		defer unhook()
 		defer w.finish()
-		memory.GrowStack()
 		t.handler.ServeHTTP(w, received)
 	}()
 

@@ -35,18 +35,14 @@ type definitions = map[string]common.OpenAPIDefinition
 
 // load reads the named definitions and all that they refer to.
 func load(refs string, names ...string) (definitions, error) {
-	files, err := archive()
-	if err != nil {
-		return nil, err
-	}
 	loaded := definitions{}
 	for i := 0; i < len(names); i++ {
 		if _, done := loaded[names[i]]; done {
 			continue
 		}
-		definition, err := read(files, names[i], refs)
+		definition, err := read(names[i], refs)
 		if err != nil {
-			return nil, fmt.Errorf("OpenAPI definition %s: %w", names[i], err)
+			return nil, err
 		}
 		loaded[names[i]] = definition
 		names = append(names, definition.Dependencies...)
@@ -54,10 +50,14 @@ func load(refs string, names ...string) (definitions, error) {
 	return loaded, nil
 }
 
-func read(files fs.FS, name, refs string) (definition common.OpenAPIDefinition, err error) {
-	text, err := fs.ReadFile(files, name)
+func read(name, refs string) (definition common.OpenAPIDefinition, err error) {
+	files, err := archive()
 	if err != nil {
 		return definition, err
+	}
+	text, err := fs.ReadFile(files, name)
+	if err != nil {
+		return definition, fmt.Errorf("OpenAPI definition: %w", err)
 	}
 	text = bytes.ReplaceAll(text, []byte(`"$ref":"`+v2Refs), []byte(`"$ref":"`+refs))
 	if err := json.Unmarshal(text, &definition); err != nil {

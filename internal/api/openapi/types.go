@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/kube-openapi/pkg/schemaconv"
+	"k8s.io/kube-openapi/pkg/util"
 	"k8s.io/kube-openapi/pkg/validation/spec"
 	smdschema "sigs.k8s.io/structured-merge-diff/v6/schema"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
@@ -25,7 +26,7 @@ type types struct {
 	// TypeConverter is here for TypedToObject, which needs no schema.
 	managedfields.TypeConverter
 	scheme *runtime.Scheme
-	byKind sync.Map // of schema.GroupVersionKind to func() (typed.ParseableType, error)
+	byKind memo[schema.GroupVersionKind, typed.ParseableType]
 }
 
 func (t *types) ObjectToTyped(obj runtime.Object, options ...typed.ValidationOptions) (*typed.TypedValue, error) {
@@ -48,30 +49,72 @@ func (t *types) ObjectToTyped(obj runtime.Object, options ...typed.ValidationOpt
 }
 
 func (t *types) typeOf(kind schema.GroupVersionKind) (typed.ParseableType, error) {
-	once, ok := t.byKind.Load(kind)
-	if !ok {
+	return t.byKind.get(kind, func() (typed.ParseableType, error) {
 		name, err := t.scheme.ToOpenAPIDefinitionName(kind)
 		if err != nil {
 			return typed.ParseableType{}, err
 		}
-		once, _ = t.byKind.LoadOrStore(kind, sync.OnceValues(func() (typed.ParseableType, error) { return buildType(name) }))
+		return buildType(name)
+	})
+}
+
+// Prepare does ahead of need most of what the first write of each of these kinds would wait for.
+func Prepare(objects ...util.OpenAPIModelNamer) {
+	for _, obj := range objects {
+		_, _ = buildType(obj.OpenAPIModelName()) // the write reports an error
 	}
-	return once.(func() (typed.ParseableType, error))()
 }
 
 func buildType(name string) (typed.ParseableType, error) {
-	loaded, err := load(v3Refs, name)
-	if err != nil {
-		return typed.ParseableType{}, err
+	parser := new(typed.Parser)
+	for names, i := []string{name}, 0; i < len(names); i++ {
+		p, err := parts.get(names[i], func() (part, error) { return convert(names[i]) })
+		if err != nil {
+			return typed.ParseableType{}, err
+		}
+		for _, def := range p.types {
+			// Each part repeats the types that the library has built in.
+			if i == 0 || def.Name == names[i] {
+				parser.Schema.Types = append(parser.Schema.Types, def)
+			}
+		}
+		for _, needed := range p.needs {
+			if !slices.Contains(names, needed) {
+				names = append(names, needed)
+			}
+		}
 	}
-	models := make(map[string]*spec.Schema, len(loaded))
-	for name, definition := range loaded {
-		models[name] = &definition.Schema
-	}
-	converted, err := schemaconv.ToSchemaFromOpenAPI(models, false)
-	if err != nil {
-		return typed.ParseableType{}, err
-	}
-	parser := &typed.Parser{Schema: smdschema.Schema{Types: converted.Types}}
 	return parser.Type(name), nil
+}
+
+// A part is one definition, as server-side apply wants it.
+type part struct {
+	types []smdschema.TypeDef
+	needs []string
+}
+
+// parts are shared by the kinds: all have an ObjectMeta, and all workloads a PodSpec.
+var parts memo[string, part]
+
+func convert(name string) (part, error) {
+	definition, err := read(name, v3Refs)
+	if err != nil {
+		return part{}, err
+	}
+	converted, err := schemaconv.ToSchemaFromOpenAPI(map[string]*spec.Schema{name: &definition.Schema}, false)
+	if err != nil {
+		return part{}, err
+	}
+	return part{converted.Types, definition.Dependencies}, nil
+}
+
+// A memo makes the value of each key once. Its zero value is ready.
+type memo[K comparable, V any] struct{ values sync.Map }
+
+func (m *memo[K, V]) get(key K, build func() (V, error)) (V, error) {
+	once, ok := m.values.Load(key)
+	if !ok {
+		once, _ = m.values.LoadOrStore(key, sync.OnceValues(build))
+	}
+	return once.(func() (V, error))()
 }

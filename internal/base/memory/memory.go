@@ -1,9 +1,8 @@
-// Package memory keeps a long-running yawl small while it has nothing to do.
+// Package memory keeps a long-running yawl small while it has nothing to do, and quick while it has much.
 package memory
 
 import (
 	"context"
-	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
@@ -11,8 +10,6 @@ import (
 )
 
 const (
-	// startingGCPercent spares a start most of its collections, which would find little to free.
-	startingGCPercent = 400
 	// look is the pause between looks while there is something to give back, and rest while there is not.
 	look, rest = time.Second, 10 * time.Second
 	// A process that allocates less than quiet between two looks is idle.
@@ -20,15 +17,6 @@ const (
 	// burst is how much must have been allocated before giving back is worth a collection.
 	burst = 8 << 20
 )
-
-// Starting trades memory for speed, until started is called.
-func Starting() (started func()) {
-	if os.Getenv("GOGC") != "" {
-		return func() {}
-	}
-	usual := debug.SetGCPercent(startingGCPercent)
-	return func() { debug.SetGCPercent(usual) }
-}
 
 // GiveBack returns what a burst of work has left behind, each time that the process has become idle.
 // Go by itself would keep a heap of twice the size for minutes.

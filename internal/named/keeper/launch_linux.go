@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/yawl-dev/yawl/internal/base/detached"
@@ -28,6 +29,7 @@ func init() {
 	var err error
 	switch os.Args[0] {
 	case keeperName:
+		debug.SetGCPercent(100) // The program starts with more, for a server's sake.
 		err = keep(datadir.Dir(os.Args[1]))
 	case removerName:
 		err = os.RemoveAll(os.Args[1])

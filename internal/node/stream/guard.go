@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -38,7 +39,8 @@ type guard struct {
 	node          string
 	log           *slog.Logger
 	authenticator authenticator.Request
-	authorizer    authorizer.Authorizer
+	// authorizer is made when first needed, since it brings a CEL compiler with it.
+	authorizer func() (authorizer.Authorizer, error)
 }
 
 func newGuard(config Config) (*guard, error) {
@@ -59,12 +61,12 @@ func newGuard(config Config) (*guard, error) {
 	if err != nil {
 		return nil, err
 	}
-	g.authorizer, err = authorizerfactory.DelegatingAuthorizerConfig{
+	g.authorizer = sync.OnceValues(authorizerfactory.DelegatingAuthorizerConfig{
 		SubjectAccessReviewClient: config.Client.AuthorizationV1(),
 		WebhookRetryBackoff:       retries,
 		AllowCacheTTL:             10 * time.Second,
-	}.New()
-	return g, err
+	}.New)
+	return g, nil
 }
 
 func (g *guard) protect(need access, next http.Handler) http.Handler {
@@ -92,8 +94,12 @@ func (g *guard) allows(ctx context.Context, caller user.Info, need access) (bool
 	if caller.GetName() == pki.NodeClientUser {
 		return true, nil
 	}
+	reviews, err := g.authorizer()
+	if err != nil {
+		return false, err
+	}
 	for _, subresource := range need.subresources {
-		decision, _, err := g.authorizer.Authorize(ctx, authorizer.AttributesRecord{
+		decision, _, err := reviews.Authorize(ctx, authorizer.AttributesRecord{
 			User: caller, Verb: need.verb, ResourceRequest: true,
 			APIVersion: "v1", Resource: "nodes", Subresource: subresource, Name: g.node,
 		})
