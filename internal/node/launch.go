@@ -77,7 +77,9 @@ func (l *launch) run(ctx context.Context) {
 	if err == nil {
 		l.event(corev1.EventTypeNormal, "Created", "Created container: "+name)
 		// From here on the container may be running, so only the agent's own end may interrupt.
+		done := l.agent.turns.take()
 		status, err = l.agent.runtime.Start(l.agent.life, &l.container)
+		done()
 		if l.agent.life.Err() != nil {
 			return
 		}

@@ -82,6 +82,7 @@ type agent struct {
 	images   *image.Store
 	holds    holds
 	pulls    pulls
+	turns    *turns
 	objects  *volume.Objects
 	volumes  *volume.Manager
 	presence *presence.Presence
@@ -103,7 +104,7 @@ type agent struct {
 // Containers go on running when it stops: Teardown ends them.
 func New(env *kube.Env, config Config) component.Runner {
 	return &agent{
-		Config: config, env: env, log: env.Log.With("part", "node"), paths: paths(config.DataDir),
+		Config: config, env: env, log: env.Log.With("part", "node"), paths: paths(config.DataDir), turns: newTurns(),
 		// Tools know events about pods by this source.
 		events:   env.Recorder(corev1.EventSource{Component: "kubelet", Host: config.Name}),
 		services: kube.CacheOf[*corev1.Service](env),

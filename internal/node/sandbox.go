@@ -72,6 +72,14 @@ func (w *worker) createSandbox(ctx context.Context, pod *corev1.Pod) (ip string,
 	if sandbox.Hostname, err = hostname(pod); err != nil {
 		return "", err
 	}
+	// Those that have a turn may be waiting for the node's network, which must not hold up a pod that needs nothing of it.
+	if !pod.Spec.HostNetwork && !w.agent.runtime.HasSandbox(w.uid) {
+		done, err := w.agent.turns.await(ctx)
+		if err != nil {
+			return "", err
+		}
+		defer done()
+	}
 	ownNetNS, err := w.agent.runtime.CreateUsers(pod)
 	if err != nil {
 		return "", err

@@ -21,6 +21,7 @@ func (r *reaper) detach(task Task, dir string, command []string, stdio [3]*os.Fi
 	argv := slices.Concat(task.Runtime, []string{"--log", logFile, "--log-format", "json"}, command, []string{"--detach", "--pid-file", pidFile, task.ID})
 	runtime, err := syscall.ForkExec(argv[0], argv, &syscall.ProcAttr{
 		Dir:   dir,
+		Env:   []string{"GOMAXPROCS=1"}, // runc does one thing at a time, and further threads would only spin
 		Files: []uintptr{stdio[0].Fd(), stdio[1].Fd(), stdio[2].Fd()},
 		Sys:   &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL},
 	})
