@@ -168,6 +168,8 @@ func (n *Network) serve(ctx context.Context, failed <-chan struct{}) error {
 		return err
 	}
 	defer names.Close()
+	// The first pod must find an open FORWARD chain. Just after a commit, closing the sockets of this check would wait for an RCU grace period.
+	n.setProblem(checkFirewalls, n.checkFirewalls())
 	if err := n.writeFirstRules(names); err != nil {
 		return err
 	}
@@ -177,10 +179,9 @@ func (n *Network) serve(ctx context.Context, failed <-chan struct{}) error {
 		n.running = false
 	}()
 
-	// The first pod must find the right MTU and an open FORWARD chain. Failures are retried by the loop.
+	// The first pod must find the right MTU. Failures are retried by the loop.
 	n.setProblem(routeNodes, n.routeNodes())
 	n.setProblem(shareRanges, n.shareRanges())
-	n.setProblem(checkFirewalls, n.checkFirewalls())
 	n.status.Follow(n.problem)
 	n.status.Ready()
 	close(n.up)

@@ -21,7 +21,7 @@ import (
 
 const (
 	// hostSettle gathers the many changes of a firewall reload, or of Docker's start, into one look at the host.
-	hostSettle = 200 * time.Millisecond
+	hostSettle = 500 * time.Millisecond
 	// quietSettings is how often those settings are read whose changes the kernel does not announce.
 	quietSettings = 5 * time.Second
 

@@ -10,7 +10,7 @@ import (
 
 const (
 	// spacing is how far apart collections should be, and mostRoom is how much memory that may cost.
-	spacing  = 300 * time.Millisecond
+	spacing  = 250 * time.Millisecond
 	mostRoom = 48 << 20
 )
 

@@ -13,7 +13,7 @@ func TestGrowth(t *testing.T) {
 		want            int
 	}{
 		{"at rest", 1 * mib, 20 * mib, 100},
-		{"in a burst", 100 * mib, 20 * mib, 150},
+		{"in a burst", 100 * mib, 20 * mib, 125},
 		{"the room has a limit", 5000 * mib, 16 * mib, 300},
 		{"a large heap has room enough", 5000 * mib, 200 * mib, 100},
 	} {
