@@ -43,6 +43,10 @@ func New(env *kube.Env, s *store.Store, services netip.Prefix, own netip.AddrPor
 		Spec:       networkingv1.ServiceCIDRSpec{CIDRs: []string{services.String()}},
 	})
 	followServers := component.Func(func(ctx context.Context, status *component.Status) error {
+		// Admission would sleep for 50 ms on an object whose namespace is still to come.
+		if err := namespaces.cache.Await(ctx, func() error { return namespaces.lacks(kube.Key{Name: metav1.NamespaceDefault}) }); err != nil {
+			return err
+		}
 		s.Servers(ctx, own, func(servers []netip.AddrPort) {
 			// A slice has one port for all its endpoints.
 			port := servers[0].Port()

@@ -71,12 +71,19 @@ func (k *keeper[T]) reconcile(ctx context.Context, key kube.Key) error {
 	return err
 }
 
+func (k *keeper[T]) lacks(key kube.Key) error {
+	if _, exists := k.cache.Get(key.Namespace, key.Name); !exists {
+		return fmt.Errorf("%s does not exist", key)
+	}
+	return nil
+}
+
 func (k *keeper[T]) missing() error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for key := range k.wanted {
-		if _, exists := k.cache.Get(key.Namespace, key.Name); !exists {
-			return fmt.Errorf("%s does not exist", key)
+		if err := k.lacks(key); err != nil {
+			return err
 		}
 	}
 	if len(k.wanted) == 0 && len(k.cache.All()) == 0 {
