@@ -42,10 +42,11 @@ type controller[T kube.Object] struct {
 	sets     *reconcile.Client[T]
 	siblings kube.Index[T]
 	pods     workload.Pods[T]
+	pace     pace
 }
 
 func newController[T kube.Object](env *kube.Env, name string, api rest.Interface, shape shape[T]) component.Runner {
-	c := &controller[T]{shape: shape}
+	c := &controller[T]{shape: shape, pace: pace{reported: map[kube.Key]time.Time{}}}
 	c.loop = reconcile.New(env, name, c.reconcile)
 	c.sets = reconcile.NewClient[T](c.loop, api)
 	c.siblings = c.sets.ByController()
@@ -59,6 +60,7 @@ func newController[T kube.Object](env *kube.Env, name string, api rest.Interface
 func (c *controller[T]) reconcile(ctx context.Context, key kube.Key) error {
 	obj, ok := c.sets.Get(key.Namespace, key.Name)
 	if !ok {
+		c.pace.forget(key)
 		return nil
 	}
 	pods, err := c.pods.Claim(ctx, obj)
@@ -83,7 +85,8 @@ func (c *controller[T]) reconcile(ctx context.Context, key kube.Key) error {
 	if next.create > 0 || len(next.remove) > 0 {
 		pods = c.pods.Owned(set.UID)
 	}
-	if updated, changed := c.shape.withStatus(obj, status(set, pods, refusal, clock)); changed {
+	counted := status(set, pods, refusal, clock)
+	if updated, changed := c.shape.withStatus(obj, counted); changed && clock.Reached(c.pace.due(key, set.Status, counted, clock.Now)) {
 		if _, err := c.sets.UpdateStatus(ctx, updated); err != nil {
 			return err
 		}
