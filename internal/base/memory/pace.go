@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"math"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -9,8 +10,8 @@ import (
 )
 
 const (
-	// spacing is how far apart collections should be, and mostRoom is how much memory that may cost.
-	spacing  = 250 * time.Millisecond
+	// The heap may grow by what was allocated in about the last span, up to mostRoom.
+	span     = 500 * time.Millisecond
 	mostRoom = 48 << 20
 )
 
@@ -18,7 +19,7 @@ const (
 // In a burst of writes, Go by itself would spend an eighth of the CPU on marking the same few megabytes.
 func Pace() {
 	if os.Getenv("GOGC") == "" {
-		awaitCollection(reading{at: time.Now()})
+		awaitCollection(reading{at: time.Now(), recent: mostRoom}) // A start is a burst too.
 	}
 }
 
@@ -26,6 +27,8 @@ func Pace() {
 type reading struct {
 	at              time.Time
 	allocated, live uint64
+	// recent is a moving average of the bytes that are allocated in a span.
+	recent float64
 }
 
 func awaitCollection(last reading) {
@@ -36,13 +39,18 @@ func afterCollection(last reading) {
 	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
 	metrics.Read(samples)
 	now := reading{at: time.Now(), allocated: samples[0].Value.Uint64(), live: samples[1].Value.Uint64()}
-	debug.SetGCPercent(growth(last, now))
+	now.recent = last.recentAt(now)
+	debug.SetGCPercent(now.growth())
 	awaitCollection(now)
 }
 
+func (r reading) recentAt(now reading) float64 {
+	spans := max(now.at.Sub(r.at), time.Microsecond).Seconds() / span.Seconds()
+	kept := math.Exp(-spans)
+	return kept*r.recent + (1-kept)*float64(now.allocated-r.allocated)/spans
+}
+
 // growth is by how many percent the heap may grow before the next collection.
-func growth(last, now reading) int {
-	perSecond := float64(now.allocated-last.allocated) / now.at.Sub(last.at).Seconds()
-	room := min(perSecond*spacing.Seconds(), mostRoom)
-	return max(100, int(100*room/float64(now.live)))
+func (r reading) growth() int {
+	return max(100, int(100*min(r.recent, mostRoom)/float64(r.live)))
 }

@@ -29,7 +29,9 @@ func init() {
 	var err error
 	switch os.Args[0] {
 	case keeperName:
-		debug.SetGCPercent(100) // The program starts with more, for a server's sake.
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(100) // The program starts with more, for a server's sake.
+		}
 		err = keep(datadir.Dir(os.Args[1]))
 	case removerName:
 		err = os.RemoveAll(os.Args[1])
