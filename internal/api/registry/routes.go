@@ -22,14 +22,20 @@ type Routes struct {
 	registry *Registry
 	// template lacks only what differs between versions.
 	template   endpoints.APIGroupVersion
-	byResource map[schema.GroupVersionResource]func() (*restful.Container, error)
+	byResource map[schema.GroupVersionResource]family
 	next       http.Handler
+}
+
+// A family is the routes of a resource and its subresources. Few requests need the complete ones.
+type family struct {
+	shortcuts func() []shortcut
+	complete  func() (*restful.Container, error)
 }
 
 func (r *Registry) newRoutes(template endpoints.APIGroupVersion, next http.Handler) *Routes {
 	// Install has registered the equivalent kinds already.
 	template.EquivalentResourceRegistry = sealed{template.EquivalentResourceRegistry}
-	routes := &Routes{registry: r, template: template, next: next, byResource: map[schema.GroupVersionResource]func() (*restful.Container, error){}}
+	routes := &Routes{registry: r, template: template, next: next, byResource: map[schema.GroupVersionResource]family{}}
 	for version, served := range r.served {
 		families := map[string]map[string]rest.Storage{}
 		for path, storage := range served {
@@ -39,13 +45,24 @@ func (r *Registry) newRoutes(template endpoints.APIGroupVersion, next http.Handl
 			}
 			families[resource][path] = storage
 		}
-		for resource, family := range families {
-			routes.byResource[version.WithResource(resource)] = sync.OnceValues(func() (*restful.Container, error) {
-				return routes.build(version, family)
-			})
+		for resource, storage := range families {
+			routes.byResource[version.WithResource(resource)] = routes.newFamily(version, storage)
 		}
 	}
 	return routes
+}
+
+func (r *Routes) newFamily(version schema.GroupVersion, storage map[string]rest.Storage) family {
+	return family{
+		shortcuts: sync.OnceValue(func() []shortcut {
+			container, err := r.build(version, storage)
+			if err != nil {
+				return nil // complete reports it
+			}
+			return shortcutsTo(container.RegisteredWebServices()[0])
+		}),
+		complete: sync.OnceValues(func() (*restful.Container, error) { return r.build(version, storage) }),
+	}
 }
 
 type sealed struct {
@@ -65,16 +82,35 @@ func (r *Routes) build(version schema.GroupVersion, storage map[string]rest.Stor
 	return container, nil
 }
 
-func (r *Routes) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	var routes func() (*restful.Container, error)
-	if info, ok := request.RequestInfoFrom(req.Context()); ok && info.IsResourceRequest {
-		routes = r.byResource[schema.GroupVersionResource{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource}]
+func (r *Routes) familyOf(req *http.Request) (family, bool) {
+	info, ok := request.RequestInfoFrom(req.Context())
+	if !ok || !info.IsResourceRequest {
+		return family{}, false
 	}
-	if routes == nil {
+	routes, ok := r.byResource[schema.GroupVersionResource{Group: info.APIGroup, Version: info.APIVersion, Resource: info.Resource}]
+	return routes, ok
+}
+
+// Serves reports whether a request is for a built-in resource.
+func (r *Routes) Serves(req *http.Request) bool {
+	_, ok := r.familyOf(req)
+	return ok
+}
+
+func (r *Routes) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	routes, ok := r.familyOf(req)
+	if !ok {
 		r.next.ServeHTTP(w, req)
 		return
 	}
-	container, err := routes()
+	shortcuts, segments := routes.shortcuts(), segmentsOf(req.URL.Path)
+	for i := range shortcuts {
+		if shortcuts[i].fits(req, segments) {
+			shortcuts[i].serve(restful.NewRequest(req), restful.NewResponse(w))
+			return
+		}
+	}
+	container, err := routes.complete()
 	if err != nil {
 		responsewriters.InternalError(w, req, err)
 		return
