@@ -55,7 +55,11 @@ func (w *worker) newLaunch(spec lifecycle.Spec) *launch {
 	}
 	l.container.Scratch = w.dir.scratch(l.container.ID)
 	if w.agent.cgroups.Enforced() {
-		l.container.Cgroup = w.cgroup.Child(l.container.ID).Path()
+		group := w.cgroup.Child(l.container.ID)
+		l.container.Cgroup = group.Path()
+		if !l.container.Unified {
+			l.container.ShowCgroup = group.Show
+		}
 	}
 	if target := w.state.Containers[spec.Target]; target != nil && target.Current.Running() {
 		l.container.Target = target.Current.ID
@@ -76,10 +80,7 @@ func (l *launch) run(ctx context.Context) {
 	var status supervisor.Status
 	if err == nil {
 		l.event(corev1.EventTypeNormal, "Created", "Created container: "+name)
-		// From here on the container may be running, so only the agent's own end may interrupt.
-		done := l.agent.turns.take()
-		status, err = l.agent.runtime.Start(l.agent.life, &l.container)
-		done()
+		status, err = l.start()
 		if l.agent.life.Err() != nil {
 			return
 		}
@@ -125,6 +126,12 @@ func (l *launch) run(ctx context.Context) {
 			l.worker.state.Retry(func(spec lifecycle.Spec, _ string) bool { return spec.Container != nil && spec.Name == name })
 		}
 	})
+}
+
+// start may leave the container running, so only the agent's own end may interrupt it.
+func (l *launch) start() (supervisor.Status, error) {
+	defer l.agent.turns.take()()
+	return l.agent.runtime.Start(l.agent.life, &l.container)
 }
 
 // create makes all that the runtime needs.

@@ -85,6 +85,10 @@ func (g Group) mkdir() error {
 func (t *tree) mkdir(h hierarchy, group string) error {
 	dir := path.Join(h.mount, group)
 	parent := path.Dir(dir)
+	isCpuset := slices.Contains(h.controllers, "cpuset")
+	if !t.unified && !isCpuset && os.Mkdir(dir, 0o755) == nil {
+		return nil
+	}
 	if group != "/" && !exists(dir) {
 		if err := t.mkdir(h, path.Dir(group)); err != nil {
 			return err
@@ -98,7 +102,7 @@ func (t *tree) mkdir(h hierarchy, group string) error {
 			return err
 		}
 	}
-	if !slices.Contains(h.controllers, "cpuset") {
+	if !isCpuset {
 		return nil
 	}
 	// A v1 cpuset starts with no CPUs and no memory, and takes no process until it has both.

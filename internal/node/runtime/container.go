@@ -48,6 +48,8 @@ type Container struct {
 	// Cgroup is empty on a node that has none.
 	Cgroup    string
 	Resources *specs.LinuxResources
+	// ShowCgroup mounts what the container is to see of its cgroup, if that is of v1.
+	ShowCgroup func(dir string) error
 	// Unified says that the cgroups are v2.
 	Unified  bool
 	OOMScore int
@@ -98,6 +100,9 @@ func (r *Runtime) Create(ctx context.Context, c *Container) (*corev1.LinuxContai
 	if spec.Process.ApparmorProfile, err = r.appArmorProfile(c, p); err != nil {
 		return nil, ConfigError{err}
 	}
+	if err := r.showCgroup(c, p, spec); err != nil {
+		return nil, err
+	}
 	if err := r.joinUsers(c, c.ID, spec); err != nil {
 		return nil, err
 	}
@@ -108,7 +113,7 @@ func (r *Runtime) Create(ctx context.Context, c *Container) (*corev1.LinuxContai
 	return user, r.writeSpec(c.ID, c.inCgroup(spec))
 }
 
-// Root is where a container's root file system is mounted, from Create until Remove.
+// Root is where a container's root file system is mounted, from Create until Start. One with no cgroup has it until Remove.
 func (r *Runtime) Root(id string) string { return filepath.Join(r.bundle(id), "rootfs") }
 
 // processesOf returns the process whose namespace the container joins, or 0.

@@ -131,9 +131,13 @@ func (r *Runtime) Start(ctx context.Context, c *Container) (supervisor.Status, e
 	}
 	r.launches <- struct{}{}
 	defer func() { <-r.launches }()
-	return r.Client.Start(ctx, supervisor.Task{
+	status, err := r.Client.Start(ctx, supervisor.Task{
 		ID: c.ID, Runtime: r.command(p), Log: c.Log, Stdin: c.Spec.Stdin, StdinOnce: c.Spec.StdinOnce, TTY: c.Spec.TTY,
 	})
+	if err == nil { // or else the runtime may still be at work
+		r.handedOver(c, p)
+	}
+	return status, err
 }
 
 func (r *Runtime) writeSpec(id string, spec *specs.Spec) error {

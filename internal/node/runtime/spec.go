@@ -71,7 +71,7 @@ func (h host) spec(c *Container, place placement) (*specs.Spec, error) {
 func (c *Container) inCgroup(spec *specs.Spec) *specs.Spec {
 	if c.Cgroup == "" {
 		spec.Linux.CgroupsPath, spec.Linux.Resources = "", nil
-		spec.Mounts = slices.DeleteFunc(spec.Mounts, func(m specs.Mount) bool { return m.Type == "cgroup" })
+		spec.Mounts = slices.DeleteFunc(spec.Mounts, isCgroupMount)
 	}
 	return spec
 }
