@@ -56,7 +56,7 @@ func embedded(ctx context.Context, config Config, log *slog.Logger) (backend, er
 	// replays must stay in memory: raft panics if it campaigns while some of it is gone.
 	c.SnapshotCount, c.SnapshotCatchUpEntries = math.MaxInt64, math.MaxInt64
 	// A write is safe once it is in the log. Committing the database too is for reads and starts, and costs two more fsyncs.
-	c.BackendBatchInterval, c.BackendBatchLimit = time.Second, 500
+	c.BackendBatchInterval, c.BackendBatchLimit = time.Second, 1000
 	c.MaxWalFiles, c.MaxSnapFiles = 2, 2
 
 	etcd, err := embed.StartEtcd(c)
@@ -72,7 +72,7 @@ func embedded(ctx context.Context, config Config, log *slog.Logger) (backend, er
 	server.Cfg.SnapshotCatchUpEntries = 1
 	client := v3client.New(server)
 	writes := &guard{
-		KV: client.KV, checkpoint: func() { checkpoint(server) }, commit: server.Backend().ForceCommit,
+		KV: client.KV, checkpoint: func() { checkpoint(server) }, commit: server.Backend().ForceCommit, synced: !config.NoSync,
 		room: &room{dir: config.Dir, databaseSize: server.Backend().Size},
 	}
 	if !config.NoSync || config.Reopened {

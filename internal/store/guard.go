@@ -15,7 +15,9 @@ const (
 	// smallWrite is the most that one write may add on a full disk.
 	smallWrite = 256 << 10
 	// etcd holds the log since its last checkpoint in memory, and replays it at a start.
-	checkpointWrites, checkpointBytes = 1000, 8 << 20
+	checkpointWrites, checkpointBytes = 2000, 8 << 20
+	// The log is filled ahead this long after a checkpoint, of which a start makes one.
+	fillDelay = time.Second
 	// A look at the disk that finds ample space holds for lookLife, or until smallWrite bytes have come.
 	ample, lookLife = 1 << 30, 20 * time.Millisecond
 )
@@ -32,6 +34,8 @@ type guard struct {
 	checkpoint func()
 	// commit brings the database up to date, so that its size leaves out no write that was accepted.
 	commit func()
+	// synced says that each write waits for an fsync.
+	synced bool
 
 	mu   sync.Mutex
 	room *room
@@ -63,6 +67,9 @@ func (g *guard) admit(w write) error {
 	due := g.writes >= checkpointWrites || g.bytes >= checkpointBytes
 	if due && !full {
 		g.checkpoint()
+		if small := g.bytes < checkpointBytes; small && g.synced { // Large writes would gain nothing, and be written twice.
+			time.AfterFunc(fillDelay, g.room.fillLog)
+		}
 		g.writes, g.bytes = 0, 0
 	}
 	return nil

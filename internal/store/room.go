@@ -124,19 +124,34 @@ func (r *room) ahead() int64 { return r.claimed - r.databaseSize() }
 // It takes a file that is there, and never recovers from a failure.
 var nextSegments = []string{"0.tmp", "1.tmp"}
 
-// padLog pads the segment that is being written, and those that come next.
-func (r *room) padLog() error {
+// segments lists the one that is being written, and those that come next, which may not exist.
+func (r *room) segments() (paths []string, err error) {
 	dir := datadir.ToWALDir(r.dir)
-	segments, err := fileutil.ReadDir(dir, fileutil.WithExt(".wal"))
-	if err != nil {
-		return err
+	written, err := fileutil.ReadDir(dir, fileutil.WithExt(".wal"))
+	if len(written) == 0 {
+		return nil, err
 	}
-	for _, name := range slices.Concat(segments[len(segments)-1:], nextSegments) {
-		if err := claim(filepath.Join(dir, name), paddedSegment); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	for _, name := range slices.Concat(written[len(written)-1:], nextSegments) {
+		paths = append(paths, filepath.Join(dir, name))
+	}
+	return paths, nil
+}
+
+func (r *room) padLog() error {
+	segments, err := r.segments()
+	for _, segment := range segments {
+		if err := claim(segment, paddedSegment); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
-	return nil
+	return err
+}
+
+func (r *room) fillLog() {
+	segments, _ := r.segments() // They are filled only for speed.
+	for _, segment := range segments {
+		fill(segment)
+	}
 }
 
 func (r *room) prepareLog() bool {

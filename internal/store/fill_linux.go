@@ -1,0 +1,29 @@
+package store
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// fill writes out the blocks of a segment that were only allocated. The fsync of a later write then has no extent to
+// convert, which halves it. The pages are dirtied through a mapping and keep their content, so etcd may write meanwhile.
+//
+// Nothing depends on it, and it needs Linux 5.14, so a failure is passed over.
+func fill(path string) {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	if hole, err := file.Seek(0, unix.SEEK_HOLE); err != nil || hole >= logSegment {
+		return
+	}
+	pages, err := unix.Mmap(int(file.Fd()), 0, logSegment, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return
+	}
+	_ = unix.Madvise(pages, unix.MADV_POPULATE_WRITE)
+	_ = unix.Munmap(pages)
+	_ = unix.Fdatasync(int(file.Fd()))
+}
