@@ -113,7 +113,7 @@ func (t tokenRequests) bind(
 	switch kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind); kind.GroupKind() {
 	case schema.GroupKind{Kind: "Pod"}:
 		var pod *corev1.Pod
-		if pod, err = core.Pods(account.Namespace).Get(ctx, ref.Name, metav1.GetOptions{}); err != nil {
+		if pod, err = find(ctx, t.authenticator.pods, core.Pods(account.Namespace).Get, account.Namespace, token.Ref{Name: ref.Name, UID: ref.UID}); err != nil {
 			break
 		}
 		if pod.Spec.ServiceAccountName != account.Name {

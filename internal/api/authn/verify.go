@@ -78,12 +78,16 @@ func (a *Authenticator) checkBinding(ctx context.Context, claims *token.Claims, 
 
 type getter[T any] func(ctx context.Context, name string, options metav1.GetOptions) (T, error)
 
-// alive believes the cache only when it agrees with the token, which may be newer than the cache.
-func alive[T kube.Object](ctx context.Context, cache kube.Cache[T], get getter[T], namespace string, ref token.Ref) error {
+// find believes the cache only when it agrees with ref, which may be newer than the cache.
+func find[T kube.Object](ctx context.Context, cache kube.Cache[T], get getter[T], namespace string, ref token.Ref) (T, error) {
 	if obj, ok := cache.Get(namespace, ref.Name); ok && obj.GetUID() == ref.UID {
-		return verdict(obj, nil, ref)
+		return obj, nil
 	}
-	obj, err := get(ctx, ref.Name, metav1.GetOptions{})
+	return get(ctx, ref.Name, metav1.GetOptions{})
+}
+
+func alive[T kube.Object](ctx context.Context, cache kube.Cache[T], get getter[T], namespace string, ref token.Ref) error {
+	obj, err := find(ctx, cache, get, namespace, ref)
 	return verdict(obj, err, ref)
 }
 

@@ -61,7 +61,7 @@ func read(name, refs string) (definition common.OpenAPIDefinition, err error) {
 	}
 	text = bytes.ReplaceAll(text, []byte(`"$ref":"`+v2Refs), []byte(`"$ref":"`+refs))
 	if err := json.Unmarshal(text, &definition); err != nil {
-		return definition, err
+		return definition, fmt.Errorf("OpenAPI definition %s: %w", name, err)
 	}
 	// The few types that v2 cannot express carry a second schema, which the builders expect to be typed.
 	if _, has := definition.Schema.Extensions[common.ExtensionV2Schema]; has {

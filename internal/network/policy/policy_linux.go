@@ -62,8 +62,10 @@ func Plan(doc netpolicy.Document, subjects []Subject, clusterDNS netip.Addr) nft
 		}
 	}
 	for _, s := range subjects {
-		p.isolate(s, ingress, applying[s.IP])
-		p.isolate(s, egress, applying[s.IP])
+		if policies := applying[s.IP]; len(policies) > 0 {
+			p.isolate(s, ingress, policies)
+			p.isolate(s, egress, policies)
+		}
 	}
 	if len(p.part.Chains) == 0 {
 		return nft.Part{}
