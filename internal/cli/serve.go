@@ -15,9 +15,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/yawl-dev/yawl/internal/api"
 	"github.com/yawl-dev/yawl/internal/base/detached"
 	"github.com/yawl-dev/yawl/internal/base/logging"
 	"github.com/yawl-dev/yawl/internal/base/memory"
+	"github.com/yawl-dev/yawl/internal/base/slack"
 	"github.com/yawl-dev/yawl/internal/cluster"
 	"github.com/yawl-dev/yawl/internal/cluster/datadir"
 	"github.com/yawl-dev/yawl/internal/store"
@@ -62,6 +64,8 @@ func (r *runFlags) serve(cmd *cobra.Command, dir datadir.Dir, start func(context
 	ctx, stop := untilSignal(cmd.Context())
 	defer stop()
 	store.StopPolling()
+	api.QuietQueues()
+	slack.Allow(slack.Server)
 	c, err := start(ctx, log)
 	if c != nil && err != nil {
 		err = detached.Running(err.Error())

@@ -1,0 +1,12 @@
+// Package slack says how late the kernel may end this process's sleeps, which lets it serve several with one interrupt.
+package slack
+
+import "time"
+
+const (
+	// Usual is the kernel's default.
+	Usual = 50 * time.Microsecond
+	// Server is for a busy process. Go's monitor thread naps for 20 µs at a time
+	// there, and on a virtual machine its wake-ups would take a twentieth of the CPU.
+	Server = 500 * time.Microsecond
+)
