@@ -74,7 +74,8 @@ func (c *chain) newAggregator() (err error) {
 	fair := fairness.New(c.env)
 	c.addPart("priority and fairness", fair)
 	config.BuildHandlerChainFunc = func(api http.Handler, config *server.Config) http.Handler {
-		filtered := fair.Filters(withNotices(api, c.config.Notices), config)
+		limit := func(next http.Handler) http.Handler { return fair.Limit(next, config) }
+		filtered := c.filtered(withNotices(api, c.config.Notices), config, limit)
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			memory.GrowStack()
 			if r.URL.Path == join.Path {

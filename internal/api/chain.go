@@ -59,6 +59,8 @@ type chain struct {
 	parts []component.Component
 	// closers end work that began while the chain was put together.
 	closers []func()
+	// allPathsKnown is closed by awaitPaths.
+	allPathsKnown chan struct{}
 
 	front   *aggregator.APIAggregator
 	builtin *server.GenericAPIServer
@@ -67,7 +69,7 @@ type chain struct {
 }
 
 func (s *Server) newChain(ctx context.Context, listener net.Listener) (*chain, error) {
-	c := &chain{config: s.config, env: s.Env}
+	c := &chain{config: s.config, env: s.Env, allPathsKnown: make(chan struct{})}
 	var err error
 	if c.registry, err = registry.New(s.config.Store, kinds.All()); err != nil {
 		return nil, err
@@ -120,6 +122,8 @@ func (c *chain) configure() {
 	g.ShutdownWatchTerminationGracePeriod = drainTime
 	g.SkipOpenAPIInstallation = true
 	g.StorageObjectCountTracker = nil
+	// Only the aggregator is served, and it has filters of its own.
+	g.BuildHandlerChainFunc = func(api http.Handler, _ *server.Config) http.Handler { return api }
 	store := healthz.NamedCheck("etcd", func(r *http.Request) error { return c.config.Store.Check(r.Context()) })
 	// The library's check of the log starts a goroutine that never ends.
 	log := healthz.NamedCheck(healthz.LogHealthz.Name(), func(*http.Request) error {

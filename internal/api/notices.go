@@ -15,8 +15,7 @@ func withNotices(api http.Handler, notices []string) http.Handler {
 	}
 	var once sync.Once
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		fromOutside := r.TLS != nil
-		if fromOutside && strings.HasPrefix(r.URL.Path, "/api") {
+		if fromOutside(r) && strings.HasPrefix(r.URL.Path, "/api") {
 			once.Do(func() {
 				for _, notice := range notices {
 					warning.AddWarning(r.Context(), "", notice)

@@ -107,6 +107,7 @@ func (s *Server) Run(ctx context.Context, status *component.Status) error {
 	prepared := c.front.GenericAPIServer.PrepareRun()
 	err = s.startParts(ctx, serving, c, parts)
 	if err == nil {
+		go c.awaitPaths(serving)
 		go func() { stopped <- prepared.RunWithContext(serving) }()
 		err = awaitHealth(ctx, status, c.front.GenericAPIServer.HealthzChecks())
 	} else {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/server/filters"
@@ -19,14 +20,17 @@ import (
 	"github.com/yawl-dev/yawl/internal/base/kube"
 )
 
-// Fairness is a component, which runs after Filters has been called.
+// longestWait is how long a request may be queued, as upstream.
+const longestWait = 15 * time.Second
+
+// Fairness is a component, which runs after Limit has been called.
 type Fairness struct {
 	env     *kube.Env
 	objects component.Runner
 	// wanted is closed when an object appears that is not as it was built in.
 	wanted chan struct{}
 
-	api     http.Handler
+	next    http.Handler
 	config  *server.Config
 	current atomic.Pointer[http.Handler]
 }
@@ -38,10 +42,10 @@ func New(env *kube.Env) *Fairness {
 	return f
 }
 
-// Filters puts all of the server's filters before api.
-func (f *Fairness) Filters(api http.Handler, config *server.Config) http.Handler {
-	f.api, f.config = api, config
-	f.current.Store(new(server.DefaultBuildHandlerChain(api, config)))
+// Limit is the filter that bounds the requests in flight.
+func (f *Fairness) Limit(next http.Handler, config *server.Config) http.Handler {
+	f.next, f.config = next, config
+	f.current.Store(new(filters.WithMaxInFlightLimit(next, config.MaxRequestsInFlight, config.MaxMutatingRequestsInFlight, config.LongRunningFunc)))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*f.current.Load()).ServeHTTP(w, r) })
 }
 
@@ -60,14 +64,14 @@ func (f *Fairness) queueWhenWanted(ctx context.Context, status *component.Status
 		return nil
 	case <-f.wanted:
 	}
-	config := *f.config
-	seats := config.MaxRequestsInFlight + config.MaxMutatingRequestsInFlight
-	config.FlowControl = flowcontrol.New(f.env.Informers, f.env.Client.FlowcontrolV1(), seats)
+	queues := flowcontrol.New(f.env.Informers, f.env.Client.FlowcontrolV1(), f.config.MaxRequestsInFlight+f.config.MaxMutatingRequestsInFlight)
 	// Nothing counts objects for it, so a list takes one seat.
-	config.StorageObjectCountTracker = flowcontrolrequest.NewStorageObjectCountTracker()
+	uncounted := flowcontrolrequest.NewStorageObjectCountTracker()
+	estimate := flowcontrolrequest.NewWorkEstimator(
+		uncounted.Get, queues.GetInterestedWatchCount, flowcontrolrequest.DefaultWorkEstimatorConfig(), queues.GetMaxSeats)
 	filters.StartPriorityAndFairnessWatermarkMaintenance(ctx.Done())
-	f.current.Store(new(server.DefaultBuildHandlerChain(f.api, &config)))
-	if err := config.FlowControl.Run(ctx.Done()); ctx.Err() == nil {
+	f.current.Store(new(filters.WithPriorityAndFairness(f.next, f.config.LongRunningFunc, queues, estimate, longestWait)))
+	if err := queues.Run(ctx.Done()); ctx.Err() == nil {
 		return err
 	}
 	return nil
