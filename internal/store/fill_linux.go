@@ -16,7 +16,7 @@ func fill(path string) {
 		return
 	}
 	defer file.Close()
-	if hole, err := file.Seek(0, unix.SEEK_HOLE); err != nil || hole >= logSegment {
+	if hole, err := file.Seek(0, unix.SEEK_HOLE); err != nil || hole >= logSegment || !overwritesInPlace(file) {
 		return
 	}
 	pages, err := unix.Mmap(int(file.Fd()), 0, logSegment, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
@@ -26,4 +26,10 @@ func fill(path string) {
 	_ = unix.Madvise(pages, unix.MADV_POPULATE_WRITE)
 	_ = unix.Munmap(pages)
 	_ = unix.Fdatasync(int(file.Fd()))
+}
+
+// overwritesInPlace is false for btrfs and its like, where filling would use up the blocks that were set aside for a full disk.
+func overwritesInPlace(file *os.File) bool {
+	var fs unix.Statfs_t
+	return unix.Fstatfs(int(file.Fd()), &fs) == nil && (fs.Type == unix.EXT4_SUPER_MAGIC || fs.Type == unix.XFS_SUPER_MAGIC)
 }
