@@ -104,6 +104,9 @@ func (w *worker) adopt() {
 				w.discard(next.ID)
 			} else {
 				w.state.Launched(spec.Name, status.StartedAt)
+				if err == nil && w.agent.cgroups.Enforced() {
+					w.agent.runtime.HandedOver(next.ID)
+				}
 			}
 		}
 		switch run := c.Current; {

@@ -3,6 +3,7 @@
 package runtime
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -28,12 +29,12 @@ func (r *Runtime) showCgroup(c *Container, p program, spec *specs.Spec) error {
 
 func isCgroupMount(m specs.Mount) bool { return m.Type == "cgroup" }
 
-// handedOver is for a container that the runtime has finished with. Without a cgroup, its root is how its processes are found.
-func (r *Runtime) handedOver(c *Container, p program) {
-	if p.name != "runc" || c.Cgroup == "" {
+// HandedOver is for a container that has been started. One with no cgroup needs its root, by which its processes are found.
+func (r *Runtime) HandedOver(id string) {
+	if _, err := os.Stat(filepath.Join(r.dir, "runc", id)); err != nil {
 		return
 	}
-	for _, mount := range []string{r.cgroupView(c.ID), r.Root(c.ID)} {
+	for _, mount := range []string{r.cgroupView(id), r.Root(id)} {
 		_ = unix.Unmount(mount, unix.MNT_DETACH) // There may be none, and what stays goes with the bundle.
 	}
 }

@@ -134,8 +134,8 @@ func (r *Runtime) Start(ctx context.Context, c *Container) (supervisor.Status, e
 	status, err := r.Client.Start(ctx, supervisor.Task{
 		ID: c.ID, Runtime: r.command(p), Log: c.Log, Stdin: c.Spec.Stdin, StdinOnce: c.Spec.StdinOnce, TTY: c.Spec.TTY,
 	})
-	if err == nil { // or else the runtime may still be at work
-		r.handedOver(c, p)
+	if err == nil && c.Cgroup != "" { // After an error the runtime may still be at work.
+		r.HandedOver(c.ID)
 	}
 	return status, err
 }
