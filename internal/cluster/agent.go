@@ -41,6 +41,7 @@ func Join(ctx context.Context, server string, options Options, log *slog.Logger)
 			return err
 		}
 		c.serving.Store(true)
+		c.machine = openMachine(string(c.options.Dir), c.log)
 		return c.startNode(ctx, c.host(member.Serving, grant.CA), component.Component{Name: "control", Runner: c.control()})
 	})
 }

@@ -47,6 +47,8 @@ type Cluster struct {
 	keys  *pki.Keys
 	store *store.Store
 
+	// machine is nil without a node.
+	machine *nodeMachine
 	// ingress is nil unless it is switched on.
 	ingress *ingress.Controller
 }
@@ -76,6 +78,9 @@ func launch(ctx context.Context, options Options, log *slog.Logger, start func(c
 		err = errors.Unwrap(err)
 	}
 	_ = c.group.Stop() // would repeat err
+	if c.machine != nil {
+		c.machine.Close() // which the node does, if the start got that far
+	}
 	if c.firstStart {
 		// The way out may be another range or name, which a cluster that exists cannot take.
 		written := []datadir.Entry{datadir.Settings, datadir.Snapshots, datadir.Etcd, datadir.Kubeconfig, datadir.Network}

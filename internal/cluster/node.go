@@ -17,8 +17,9 @@ import (
 
 // A host is this machine as a node, of its own server or of one that it has joined.
 type host struct {
-	env *kube.Env
-	dir datadir.Dir
+	env     *kube.Env
+	dir     datadir.Dir
+	machine *nodeMachine
 
 	name          string
 	ip            netip.Addr
@@ -34,7 +35,7 @@ type host struct {
 
 func (c *Cluster) host(serving func() (*tls.Certificate, error), ca []byte) host {
 	return host{
-		env: c.env, dir: c.options.Dir, name: c.options.NodeName, ip: c.options.NodeIP, externalCloud: c.options.ExternalCloud,
+		env: c.env, dir: c.options.Dir, machine: c.machine, name: c.options.NodeName, ip: c.options.NodeIP, externalCloud: c.options.ExternalCloud,
 		podCIDR: c.options.PodCIDR, serviceCIDR: c.options.ServiceCIDR, rangesFixed: !c.firstStart, serving: serving, ca: ca,
 	}
 }

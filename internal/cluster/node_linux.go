@@ -16,13 +16,17 @@ import (
 // CheckHost returns what this machine lacks to run containers, each with the way out.
 func CheckHost() []error { return append(node.Check(), network.Check()...) }
 
+type nodeMachine = node.Machine
+
+var openMachine = node.OpenMachine
+
 // components are the parts of a node, which start side by side.
 func (h host) components() []component.Component {
 	pods := network.New(h.env, network.Config{
 		NodeName: h.name, Dir: h.dir.Path(datadir.Network), PodCIDR: h.podCIDR, ServiceCIDR: h.serviceCIDR, RangesFixed: h.rangesFixed,
 	})
-	agent := node.New(h.env, node.Config{
-		Name: h.name, IP: h.ip, DataDir: string(h.dir), ExternalCloud: h.externalCloud, Version: version.Kubernetes,
+	agent := node.New(h.env, h.machine, node.Config{
+		Name: h.name, IP: h.ip, ExternalCloud: h.externalCloud, Version: version.Kubernetes,
 		ClusterDNS: ranges.ClusterDNS(h.serviceCIDR), Network: pods, Serving: h.serving, ClientCA: h.ca,
 	})
 	return []component.Component{

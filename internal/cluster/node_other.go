@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"errors"
+	"log/slog"
 	"net"
 	"time"
 
@@ -17,6 +18,12 @@ var beforeAddressExists net.ListenConfig
 func CheckHost() []error {
 	return []error{errors.New("containers need Linux: run `yawl up --no-node` here, with --simulated-nodes for pods")}
 }
+
+type nodeMachine struct{}
+
+func openMachine(string, *slog.Logger) *nodeMachine { return nil }
+
+func (*nodeMachine) Close() {}
 
 func (host) components() []component.Component { return nil }
 

@@ -59,6 +59,9 @@ func (c *Cluster) startAPI(ctx context.Context) (*adminConfig, error) {
 		return nil, err
 	}
 	defer ports.closeUnlessTaken()
+	if !c.options.NoNode {
+		c.machine = openMachine(string(c.options.Dir), c.log) // on the core that assembling the API leaves idle
+	}
 	if err := c.options.write(c.options.Dir); err != nil {
 		return nil, err
 	}

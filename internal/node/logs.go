@@ -8,19 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/yawl-dev/yawl/internal/node/hostdir"
 	"github.com/yawl-dev/yawl/internal/node/lifecycle"
 	"github.com/yawl-dev/yawl/internal/node/volume"
 )
-
-// showLogs never fails: pods run the same with no collector to read them.
-func (a *agent) showLogs() {
-	for _, dir := range []hostdir.Dir{hostdir.PodLogs, hostdir.ContainerLogs} {
-		if err := dir.Show(a.paths.node()); err != nil {
-			a.log.Warn("log collectors will not find this node's logs in "+string(dir), "use", dir.In(a.paths.node()), "error", err)
-		}
-	}
-}
 
 // removeFolder takes from a pod that has been released its logs, and then its records.
 func (a *agent) removeFolder(uid types.UID) error {

@@ -14,13 +14,8 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
-	"log/slog"
-	"net"
 	"net/netip"
-	"strconv"
 	"sync"
-	"syscall"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -29,12 +24,9 @@ import (
 	"github.com/yawl-dev/yawl/internal/base/component"
 	"github.com/yawl-dev/yawl/internal/base/kube"
 	"github.com/yawl-dev/yawl/internal/network"
-	"github.com/yawl-dev/yawl/internal/node/cgroup"
 	"github.com/yawl-dev/yawl/internal/node/csi"
 	"github.com/yawl-dev/yawl/internal/node/device"
-	"github.com/yawl-dev/yawl/internal/node/image"
 	"github.com/yawl-dev/yawl/internal/node/presence"
-	"github.com/yawl-dev/yawl/internal/node/runtime"
 	"github.com/yawl-dev/yawl/internal/node/stream"
 	"github.com/yawl-dev/yawl/internal/node/volume"
 )
@@ -47,8 +39,6 @@ type Config struct {
 	Name string
 	// IP is the node's address. If it is not valid, the address follows the host's default route.
 	IP netip.Addr
-	// DataDir is the cluster's data directory.
-	DataDir string
 	// ExternalCloud says that a cloud controller initializes the Node.
 	ExternalCloud bool
 	// Version is reported as the kubelet's.
@@ -72,14 +62,10 @@ type Network interface {
 // An agent is what the workers of one node share.
 type agent struct {
 	Config
+	*Machine
 	env    *kube.Env
-	log    *slog.Logger
 	events record.EventRecorder
-	paths  paths
 
-	cgroups  *cgroup.Root
-	runtime  *runtime.Runtime
-	images   *image.Store
 	holds    holds
 	pulls    pulls
 	turns    *turns
@@ -91,8 +77,6 @@ type agent struct {
 	counters *stream.Counters
 	drivers  *csi.Manager
 	devices  *device.Manager
-	// kubeletDir is where plugins and the node meet.
-	kubeletDir string
 
 	capacity, allocatable corev1.ResourceList
 	// life ends when the agent is to stop, and work is all that must have ended by the time it has.
@@ -102,9 +86,9 @@ type agent struct {
 
 // New returns the node agent. It is ready when its Node is Ready and it has seen its pods.
 // Containers go on running when it stops: Teardown ends them.
-func New(env *kube.Env, config Config) component.Runner {
+func New(env *kube.Env, machine *Machine, config Config) component.Runner {
 	return &agent{
-		Config: config, env: env, log: env.Log.With("part", "node"), paths: paths(config.DataDir), turns: newTurns(),
+		Config: config, Machine: machine, env: env, turns: newTurns(),
 		// Tools know events about pods by this source.
 		events:   env.Recorder(corev1.EventSource{Component: "kubelet", Host: config.Name}),
 		services: kube.CacheOf[*corev1.Service](env),
@@ -112,14 +96,8 @@ func New(env *kube.Env, config Config) component.Runner {
 }
 
 func (a *agent) Run(ctx context.Context, status *component.Status) error {
-	listener, err := net.Listen("tcp", ":"+strconv.Itoa(Port))
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return fmt.Errorf("port %d is in use, probably by a kubelet or another yawl: stop that, or use --no-node", Port)
-	} else if err != nil {
-		return err
-	}
-	defer listener.Close()
-	if err := a.open(); err != nil {
+	defer a.Close()
+	if err := a.assemble(); err != nil {
 		return err
 	}
 	defer a.objects.Close()
@@ -154,7 +132,7 @@ func (a *agent) Run(ctx context.Context, status *component.Status) error {
 		component.Component{Name: "CSI", Runner: a.drivers},
 		component.Component{Name: "plugins", Runner: a.pluginRegistry()},
 		whileRunning("devices", a.devices.Serve),
-		whileRunning("endpoint", func(ctx context.Context) error { return server.Serve(ctx, listener) }),
+		whileRunning("endpoint", func(ctx context.Context) error { return server.Serve(ctx, a.listener) }),
 		whileRunning("images", func(ctx context.Context) error { return a.images.Watch(ctx, a.imagesChanged) }),
 		whileRunning("pressure", a.watchPressure),
 	)
@@ -168,29 +146,14 @@ func (a *agent) Run(ctx context.Context, status *component.Status) error {
 	return parts.Stop()
 }
 
-func (a *agent) open() (err error) {
-	// This may move the process to another cgroup, where the supervisor must follow it.
-	if a.cgroups, err = cgroup.Open(a.paths.node()); err != nil {
-		return err
-	}
-	if err := runtime.CheckDisk(a.paths.node()); err != nil {
-		return err
-	}
-	if a.runtime, err = runtime.Open(a.paths.run(), a.paths.seccomp(), a.paths.supervisorLog()); err != nil {
-		return err
-	}
-	runtimeVersion, err := a.runtime.Version()
-	if err != nil {
-		return err
-	}
-	if a.images, err = image.Open(a.paths.images()); err != nil {
-		return err
+func (a *agent) assemble() (err error) {
+	if <-a.opened; a.failure != nil {
+		return a.failure
 	}
 	a.holds = holdsOf(a.paths, a.images)
 	if a.capacity, a.allocatable, err = a.measure(); err != nil {
 		return err
 	}
-	a.showLogs()
 	a.openPlugins()
 	a.counters = stream.NewCounters()
 	a.pods = newPodManager(a)
@@ -202,7 +165,7 @@ func (a *agent) open() (err error) {
 	})
 	a.presence = presence.New(a.env, presence.Config{
 		Name: a.Name, IP: a.IP, ExternalCloud: a.ExternalCloud, AddressFile: a.paths.addresses(),
-		Port: Port, Capacity: a.capacity, Allocatable: a.allocatable, Version: a.Version, RuntimeVersion: runtimeVersion,
+		Port: Port, Capacity: a.capacity, Allocatable: a.allocatable, Version: a.Version, RuntimeVersion: a.runtimeVersion,
 		Images: a.listImages, Moved: a.moved, Handlers: a.runtime.Offered(), Devices: a.devices.Resources,
 	})
 	return nil

@@ -21,7 +21,7 @@ const explainEvery = time.Minute
 
 // explainShortDisk says what to free. It has no figure that changes by the second, as it goes into the Node.
 func (a *agent) explainShortDisk(ctx context.Context, disk eviction.Supply) string {
-	short := fmt.Sprintf("less than %d MiB are free on the disk of %s", disk.Reserve>>20, a.DataDir)
+	short := fmt.Sprintf("less than %d MiB are free on the disk of %s", disk.Reserve>>20, string(a.paths))
 	name, bytes := a.largestFolder()
 	if !disk.WorthFreeing(bytes) {
 		return short + ": delete other files there, or images with `yawl image remove`"
