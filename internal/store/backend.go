@@ -7,11 +7,14 @@ import (
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/client/v3/kubernetes"
 )
 
 // A backend is an etcd, embedded or outside.
 type backend struct {
 	client *clientv3.Client
+	// objects is the part of the client that the API server uses.
+	objects kubernetes.Interface
 	// changes yields what happens below a prefix after a revision, and ends only with an error.
 	changes func(ctx context.Context, prefix string, after int64) iter.Seq2[batch, error]
 	// defragment rewrites an embedded etcd's database. Through the in-process client, etcd would panic.

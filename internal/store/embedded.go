@@ -9,9 +9,13 @@ import (
 	"sync"
 	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/client/v3/kubernetes"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
+	"go.etcd.io/etcd/server/v3/proxy/grpcproxy/adapter"
 	"go.etcd.io/etcd/server/v3/storage/wal"
 	"go.etcd.io/raft/v3/raftpb"
 )
@@ -72,16 +76,18 @@ func embedded(ctx context.Context, config Config, log *slog.Logger) (backend, er
 	server.Cfg.SnapshotCatchUpEntries = 1
 	client := v3client.New(server)
 	writes := &guard{
-		KV: client.KV, checkpoint: func() { checkpoint(server) }, commit: server.Backend().ForceCommit, synced: !config.NoSync,
+		KVClient:   adapter.KvServerToKvClient(v3rpc.NewQuotaKVServer(server)),
+		checkpoint: func() { checkpoint(server) }, commit: server.Backend().ForceCommit, synced: !config.NoSync,
 		room: &room{dir: config.Dir, databaseSize: server.Backend().Size},
 	}
 	if !config.NoSync || config.Reopened {
 		// A start with no checkpoint at all drops the first entry as it replays, however many are kept.
 		writes.writes = checkpointWrites
 	}
-	client.KV = writes
+	client.KV = clientv3.NewKVFromKVClient(writes, client)
 	return backend{
 		client:     client,
+		objects:    directPuts{kubernetes.Client{Client: client}, writes},
 		changes:    database{server}.changes,
 		defragment: func() error { return writes.rewrite(server.Defragment) },
 		failed:     server.StopNotify(),

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"go.etcd.io/etcd/api/v3/etcdserverpb"
-	clientv3 "go.etcd.io/etcd/client/v3"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/grpc"
 )
 
 const (
@@ -29,7 +29,7 @@ var freeing = []string{"pods/", "persistentvolumeclaims/", "persistentvolumes/",
 // On a full disk it refuses new objects, and lets deletes and updates live on the room that
 // was set aside. All that yawl writes to an embedded etcd is a transaction.
 type guard struct {
-	clientv3.KV
+	pb.KVClient
 	// checkpoint makes etcd drop its log so far, from memory and from disk. That takes a new file.
 	checkpoint func()
 	// commit brings the database up to date, so that its size leaves out no write that was accepted.
@@ -104,51 +104,31 @@ func (g *guard) rewrite(defragment func() error) error {
 	return defragment()
 }
 
-// Get does not ask raft whether this member still leads, since it is the only one.
-func (g *guard) Get(ctx context.Context, key string, options ...clientv3.OpOption) (*clientv3.GetResponse, error) {
-	return g.KV.Get(ctx, key, append(options, clientv3.WithSerializable())...)
+// Range does not ask raft whether this member still leads, since it is the only one.
+func (g *guard) Range(ctx context.Context, request *pb.RangeRequest, options ...grpc.CallOption) (*pb.RangeResponse, error) {
+	request.Serializable = true
+	return g.KVClient.Range(ctx, request, options...)
 }
 
-func (g *guard) Txn(ctx context.Context) clientv3.Txn {
-	return &guardedTxn{Txn: g.KV.Txn(ctx), guard: g}
-}
-
-type guardedTxn struct {
-	clientv3.Txn
-	guard *guard
-	write write
-}
-
-func (t *guardedTxn) If(conditions ...clientv3.Cmp) clientv3.Txn {
-	t.write.creates = slices.ContainsFunc(conditions, wantsAbsence)
-	t.Txn.If(conditions...)
-	return t
-}
-
-func wantsAbsence(condition clientv3.Cmp) bool {
-	c := condition.GetCompare()
-	onRevision := c.GetTarget() == etcdserverpb.Compare_MOD || c.GetTarget() == etcdserverpb.Compare_CREATE
-	return onRevision && c.GetResult() == etcdserverpb.Compare_EQUAL && c.GetModRevision() == 0 && c.GetCreateRevision() == 0
-}
-
-func (t *guardedTxn) Then(ops ...clientv3.Op) clientv3.Txn {
-	for _, op := range ops {
-		isOf := func(resource string) bool { return bytes.HasPrefix(op.KeyBytes(), []byte(objectPrefix+"/"+resource)) }
-		t.write.bytes += len(op.ValueBytes())
-		t.write.frees = op.IsDelete() || slices.ContainsFunc(freeing, isOf)
-	}
-	t.Txn.Then(ops...)
-	return t
-}
-
-func (t *guardedTxn) Else(ops ...clientv3.Op) clientv3.Txn {
-	t.Txn.Else(ops...)
-	return t
-}
-
-func (t *guardedTxn) Commit() (*clientv3.TxnResponse, error) {
-	if err := t.guard.admit(t.write); err != nil {
+func (g *guard) Txn(ctx context.Context, request *pb.TxnRequest, options ...grpc.CallOption) (*pb.TxnResponse, error) {
+	if err := g.admit(writeOf(request)); err != nil {
 		return nil, err
 	}
-	return t.Txn.Commit()
+	return g.KVClient.Txn(ctx, request, options...)
+}
+
+func writeOf(request *pb.TxnRequest) write {
+	w := write{creates: slices.ContainsFunc(request.Compare, wantsAbsence)}
+	for _, op := range request.Success {
+		put := op.GetRequestPut()
+		isOf := func(resource string) bool { return bytes.HasPrefix(put.GetKey(), []byte(objectPrefix+"/"+resource)) }
+		w.bytes += len(put.GetValue())
+		w.frees = op.GetRequestDeleteRange() != nil || slices.ContainsFunc(freeing, isOf)
+	}
+	return w
+}
+
+func wantsAbsence(c *pb.Compare) bool {
+	onRevision := c.GetTarget() == pb.Compare_MOD || c.GetTarget() == pb.Compare_CREATE
+	return onRevision && c.GetResult() == pb.Compare_EQUAL && c.GetModRevision() == 0 && c.GetCreateRevision() == 0
 }

@@ -64,8 +64,7 @@ func (s *Store) open(
 	config *storagebackend.ConfigForResource, prefix string, _ func(runtime.Object) (string, error),
 	newObject, newList func() runtime.Object, _ storage.AttrFunc, _ storage.IndexerFuncs, _ *cache.Indexers,
 ) (storage.Interface, factory.DestroyFunc, error) {
-	client := &kubernetes.Client{Client: s.backend.client}
-	client.Kubernetes = client
+	client := &kubernetes.Client{Client: s.backend.client, Kubernetes: s.backend.objects}
 	raw, err := etcd3.New(client, s.compactor, config.Codec, newObject, newList, objectPrefix, prefix, config.GroupResource,
 		identity.NewEncryptCheckTransformer(), etcd3.NewDefaultLeaseManagerConfig(),
 		etcd3.NewDefaultDecoder(config.Codec, versioner), versioner)

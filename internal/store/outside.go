@@ -11,6 +11,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/client/v3/kubernetes"
 	"go.uber.org/zap"
 
 	"github.com/yawl-dev/yawl/internal/base/component"
@@ -58,7 +59,7 @@ func dial(ctx context.Context, config Config, status *component.Status) (backend
 			return backend{}, ctx.Err()
 		}
 	}
-	return backend{client: client, changes: outside{client}.changes, close: closeClient}, nil
+	return backend{client: client, objects: kubernetes.Client{Client: client}, changes: outside{client}.changes, close: closeClient}, nil
 }
 
 type outside struct{ client *clientv3.Client }

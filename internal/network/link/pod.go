@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
 
 	"github.com/yawl-dev/yawl/internal/network/netns"
 )
@@ -69,40 +70,50 @@ func (p Pod) wire(host *os.File, gateway netip.Addr, mtu int) error {
 	if err := add(eth0); err != nil {
 		return err
 	}
+	inPod, err := netlink.NewHandle(unix.NETLINK_ROUTE) // Each call would open a socket of its own.
+	if err != nil {
+		return err
+	}
+	defer inPod.Close()
 	const loopbackIndex = 1
-	onHost := fmt.Sprint("/proc/self/fd/", host.Fd())
+	hostNetNS := fmt.Sprint("/proc/self/fd/", host.Fd())
 	return errors.Join(
-		netlink.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: loopbackIndex}}),
-		netlink.LinkSetUp(eth0),
-		netlink.AddrAdd(eth0, &netlink.Addr{IPNet: single(p.IP)}),
-		netlink.NeighSet(neighbour(eth0, gateway, eth0.PeerHardwareAddr)),
-		netlink.RouteAdd(&netlink.Route{LinkIndex: eth0.Index, Dst: single(gateway), Scope: netlink.SCOPE_LINK}),
-		netlink.RouteAdd(&netlink.Route{LinkIndex: eth0.Index, Gw: gateway.AsSlice()}),
-		netns.Do(onHost, func() error { return p.configureHostEnd(gateway) }),
-		settle(podLinkName),
+		inPod.LinkSetUp(&netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: loopbackIndex}}),
+		inPod.LinkSetUp(eth0),
+		inPod.AddrAdd(eth0, &netlink.Addr{IPNet: single(p.IP)}),
+		inPod.NeighSet(neighbour(eth0, gateway, eth0.PeerHardwareAddr)),
+		inPod.RouteAdd(&netlink.Route{LinkIndex: eth0.Index, Dst: single(gateway), Scope: netlink.SCOPE_LINK}),
+		inPod.RouteAdd(&netlink.Route{LinkIndex: eth0.Index, Gw: gateway.AsSlice()}),
+		netns.Do(hostNetNS, func() error { return p.configureHostEnd(gateway) }),
+		settle(inPod, podLinkName),
 	)
 }
 
 // settle makes the kernel act on a link's carrier now and not a moment later, as recent
 // ones do before they answer a query. Until then the link may drop what it is given to send.
-func settle(name string) error {
-	_, err := netlink.LinkByName(name)
+func settle(links *netlink.Handle, name string) error {
+	_, err := links.LinkByName(name)
 	return err
 }
 
 func (p Pod) configureHostEnd(gateway netip.Addr) error {
-	end, err := netlink.LinkByName(p.hostName())
+	onHost, err := netlink.NewHandle(unix.NETLINK_ROUTE)
+	if err != nil {
+		return err
+	}
+	defer onHost.Close()
+	end, err := onHost.LinkByName(p.hostName())
 	if err != nil {
 		return err
 	}
 	return errors.Join(
 		tune(p.hostName()),
-		netlink.LinkSetUp(end),
-		netlink.NeighSet(neighbour(end, p.IP, hardwareAddr(podEnd, p.IP))),
-		netlink.RouteReplace(&netlink.Route{
+		onHost.LinkSetUp(end),
+		onHost.NeighSet(neighbour(end, p.IP, hardwareAddr(podEnd, p.IP))),
+		onHost.RouteReplace(&netlink.Route{
 			LinkIndex: end.Attrs().Index, Dst: single(p.IP), Src: gateway.AsSlice(), Scope: netlink.SCOPE_LINK,
 		}),
-		settle(p.hostName()),
+		settle(onHost, p.hostName()),
 	)
 }
 

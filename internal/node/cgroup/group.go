@@ -85,11 +85,8 @@ func (g Group) mkdir() error {
 func (t *tree) mkdir(h hierarchy, group string) error {
 	dir := path.Join(h.mount, group)
 	parent := path.Dir(dir)
-	isCpuset := slices.Contains(h.controllers, "cpuset")
-	if !t.unified && !isCpuset && os.Mkdir(dir, 0o755) == nil {
-		return nil
-	}
-	if group != "/" && !exists(dir) {
+	madeAtOnce := !t.unified && os.Mkdir(dir, 0o755) == nil
+	if !madeAtOnce && group != "/" && !exists(dir) {
 		if err := t.mkdir(h, path.Dir(group)); err != nil {
 			return err
 		}
@@ -102,18 +99,21 @@ func (t *tree) mkdir(h hierarchy, group string) error {
 			return err
 		}
 	}
-	if !isCpuset {
-		return nil
-	}
-	// A v1 cpuset starts with no CPUs and no memory, and takes no process until it has both.
-	for _, file := range []string{"cpuset.cpus", "cpuset.mems"} {
-		if exists(path.Join(dir, file)) && len(words(dir, file)) == 0 {
-			if err := write(dir, file, strings.Join(words(parent, file), "")); err != nil {
-				return err
-			}
-		}
+	if slices.Contains(h.controllers, "cpuset") {
+		return fillCpuset(dir)
 	}
 	return nil
+}
+
+// A v1 cpuset starts with no CPUs and no memory, and takes no process until it has both.
+func fillCpuset(dir string) error {
+	const cpus, mems = "cpuset.cpus", "cpuset.mems"
+	if len(words(dir, cpus)) > 0 || !exists(path.Join(dir, cpus)) {
+		return nil
+	}
+	inherit := func(file string) error { return write(dir, file, strings.Join(words(path.Dir(dir), file), "")) }
+	// The kernel then does this for the groups below.
+	return errors.Join(write(dir, "cgroup.clone_children", "1"), inherit(mems), inherit(cpus))
 }
 
 // Processes lists the processes in the group and below it.
