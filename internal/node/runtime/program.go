@@ -21,6 +21,8 @@ var Handlers = []string{"crun", "runc"}
 type program struct {
 	name, path, version string
 	seccomp, appArmor   bool
+	// isRunc is false for another runtime that is installed under that name.
+	isRunc bool
 }
 
 // Find returns the name of the runtime that containers use by default: the best that suits this host.
@@ -61,7 +63,7 @@ func inspect(name string) (program, error) {
 	}
 	// crun would silently go without a confinement that it was not built for.
 	return program{
-		name: name, path: path, version: words[2],
+		name: name, path: path, version: words[2], isRunc: name == "runc" && words[0] == name,
 		seccomp:  slices.Contains(words, "+SECCOMP") || slices.Contains(words, "libseccomp:"),
 		appArmor: slices.Contains(words, "+APPARMOR") || name == "runc",
 	}, nil

@@ -131,9 +131,11 @@ func (r *Runtime) Start(ctx context.Context, c *Container) (supervisor.Status, e
 	}
 	r.launches <- struct{}{}
 	defer func() { <-r.launches }()
-	status, err := r.Client.Start(ctx, supervisor.Task{
-		ID: c.ID, Runtime: r.command(p), Log: c.Log, Stdin: c.Spec.Stdin, StdinOnce: c.Spec.StdinOnce, TTY: c.Spec.TTY,
-	})
+	task := supervisor.Task{ID: c.ID, Runtime: r.command(p), Log: c.Log, Stdin: c.Spec.Stdin, StdinOnce: c.Spec.StdinOnce, TTY: c.Spec.TTY}
+	if p.isRunc && len(c.CDI) == 0 { // A device may have hooks, which only runc itself would run.
+		task.Gate = filepath.Join(r.dir, p.name, c.ID, "exec.fifo")
+	}
+	status, err := r.Client.Start(ctx, task)
 	if err == nil && c.Cgroup != "" { // After an error the runtime may still be at work.
 		r.HandedOver(c.ID)
 	}

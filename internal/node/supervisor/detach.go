@@ -12,27 +12,25 @@ import (
 	"slices"
 	"strconv"
 	"syscall"
+	"time"
+
+	"github.com/yawl-dev/yawl/internal/base/slack"
 )
 
-// detach runs a command of the task's runtime, and returns the process that this
-// leaves behind. The runtime's own files go to dir. A launch must be under way.
-func (r *reaper) detach(task Task, dir string, command []string, stdio [3]*os.File) (pid int, err error) {
-	pidFile, logFile := filepath.Join(dir, "pid"), filepath.Join(dir, "runtime.log")
-	argv := slices.Concat(task.Runtime, []string{"--log", logFile, "--log-format", "json"}, command, []string{"--detach", "--pid-file", pidFile, task.ID})
-	runtime, err := syscall.ForkExec(argv[0], argv, &syscall.ProcAttr{
-		Dir:   dir,
-		Env:   []string{"GOMAXPROCS=1"}, // runc does one thing at a time, and further threads would only spin
-		Files: []uintptr{stdio[0].Fd(), stdio[1].Fd(), stdio[2].Fd()},
-		Sys:   &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL},
-	})
-	if err != nil {
-		return 0, fmt.Errorf("running %s: %w", argv[0], err)
-	}
-	if code := exitCode(<-r.exit(runtime)); code != 0 {
-		if message := lastError(logFile); message != "" {
-			return 0, errors.New(message)
-		}
-		return 0, fmt.Errorf("%s ended with status %d", filepath.Base(argv[0]), code)
+// An invocation is one run of a task's runtime. A launch must be under way.
+type invocation struct {
+	task Task
+	// dir takes the runtime's own files.
+	dir   string
+	stdio [3]*os.File
+	slack time.Duration
+}
+
+// detach returns the process that the command leaves behind.
+func (r *reaper) detach(in invocation, command ...string) (pid int, err error) {
+	pidFile := filepath.Join(in.dir, "pid")
+	if err := r.invoke(in, append(command, "--pid-file", pidFile)...); err != nil {
+		return 0, err
 	}
 	text, err := os.ReadFile(pidFile)
 	if err != nil {
@@ -42,6 +40,30 @@ func (r *reaper) detach(task Task, dir string, command []string, stdio [3]*os.Fi
 		return 0, fmt.Errorf("the runtime gave %q for a pid", text)
 	}
 	return pid, nil
+}
+
+func (r *reaper) invoke(in invocation, command ...string) (err error) {
+	logFile := filepath.Join(in.dir, "runtime.log")
+	argv := slices.Concat(in.task.Runtime, []string{"--log", logFile, "--log-format", "json"}, command, []string{in.task.ID})
+	attributes := &syscall.ProcAttr{
+		Dir:   in.dir,
+		Env:   []string{"GOMAXPROCS=1"}, // runc does one thing at a time, and further threads would only spin
+		Files: []uintptr{in.stdio[0].Fd(), in.stdio[1].Fd(), in.stdio[2].Fd()},
+		Sys:   &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL},
+	}
+	var runtime int
+	slack.During(in.slack, func() { runtime, err = syscall.ForkExec(argv[0], argv, attributes) })
+	if err != nil {
+		return fmt.Errorf("running %s: %w", argv[0], err)
+	}
+	code := exitCode(<-r.exit(runtime))
+	if code == 0 {
+		return nil
+	}
+	if message := lastError(logFile); message != "" {
+		return errors.New(message)
+	}
+	return fmt.Errorf("%s ended with status %d", filepath.Base(argv[0]), code)
 }
 
 func lastError(logFile string) (message string) {

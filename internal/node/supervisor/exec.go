@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/yawl-dev/yawl/internal/base/slack"
 )
 
 // stragglers is how long a command's output is awaited after its end, since a child of it may hold the pipe.
@@ -54,7 +56,8 @@ func (e *execution) launch(r *reaper, task Task) (pid int, exited <-chan unix.Wa
 		}
 	}
 	defer r.launching()()
-	if pid, err = r.detach(task, e.Dir, append([]string{"exec"}, e.Flags...), stdio); err != nil {
+	in := invocation{task: task, dir: e.Dir, stdio: stdio, slack: slack.Usual}
+	if pid, err = r.detach(in, append([]string{"exec", "--detach"}, e.Flags...)...); err != nil {
 		return 0, nil, err
 	}
 	return pid, r.exit(pid), nil

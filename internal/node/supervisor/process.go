@@ -91,7 +91,7 @@ func (p *process) launch(r *reaper) (<-chan unix.WaitStatus, error) {
 
 	defer r.launching()()
 	began := time.Now()
-	pid, err := r.detach(p.task, p.bundle, append([]string{"run", "--bundle", p.bundle}, ends.console.flags()...), ends.files)
+	pid, err := r.start(p.task, p.bundle, ends.console.flags(), ends.files)
 	if err != nil {
 		return nil, err
 	}

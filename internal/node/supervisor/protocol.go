@@ -27,6 +27,8 @@ type Task struct {
 	ID string `json:"ID"`
 	// Runtime is the OCI runtime's program and global flags.
 	Runtime []string `json:"Runtime"`
+	// Gate is the FIFO at which runc holds a container that it has created. With none, the runtime starts the container.
+	Gate string `json:"Gate,omitempty"`
 	// Log is the file that output is appended to, in the CRI format.
 	Log string `json:"Log"`
 	// Stdin, StdinOnce and TTY mean what they do in a pod's container.

@@ -18,7 +18,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/yawl-dev/yawl/internal/base/memory"
-	"github.com/yawl-dev/yawl/internal/base/slack"
 )
 
 // listenerFD is where a supervisor finds its socket. The client opens it, so
@@ -64,7 +63,6 @@ func supervise(dir string) error {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("becoming the parent of containers: %w", err)
 	}
-	slack.Allow(slack.Usual) // Containers would inherit the server's.
 	debug.SetGCPercent(25)
 	go memory.GiveBack(context.Background())
 
