@@ -66,6 +66,7 @@ func (r *runFlags) serve(cmd *cobra.Command, dir datadir.Dir, start func(context
 	store.StopPolling()
 	api.QuietQueues()
 	slack.Allow(slack.Server)
+	slack.WaitTurn()
 	c, err := start(ctx, log)
 	if c != nil && err != nil {
 		err = detached.Running(err.Error())

@@ -1,4 +1,4 @@
-// Package slack says how late the kernel may end this process's sleeps, which lets it serve several with one interrupt.
+// Package slack says how late the kernel may wake this process, which lets it do with fewer interrupts and switches.
 package slack
 
 import "time"

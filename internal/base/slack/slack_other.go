@@ -6,3 +6,6 @@ import "time"
 
 // Allow does nothing, since only Linux has the setting.
 func Allow(time.Duration) {}
+
+// WaitTurn does nothing either.
+func WaitTurn() {}

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/yawl-dev/yawl/internal/base/memory"
+	"github.com/yawl-dev/yawl/internal/base/slack"
 )
 
 // listenerFD is where a supervisor finds its socket. The client opens it, so
@@ -63,6 +64,7 @@ func supervise(dir string) error {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("becoming the parent of containers: %w", err)
 	}
+	slack.Interrupt() // Containers would inherit the server's patience.
 	debug.SetGCPercent(25)
 	go memory.GiveBack(context.Background())
 
