@@ -10,12 +10,13 @@ import (
 )
 
 const (
-	// The heap may grow by what was allocated in about the last span, up to mostRoom.
+	// The heap may grow by what was allocated in about the last span, up to mostRoom
+	// or twice what a collection has to scan, whichever is more.
 	span     = 500 * time.Millisecond
 	mostRoom = 48 << 20
 )
 
-// Pace lets a small heap grow further between collections while the process allocates fast.
+// Pace lets the heap grow further between collections while the process allocates fast.
 // In a burst of writes, Go by itself would spend an eighth of the CPU on marking the same few megabytes.
 func Pace() {
 	if os.Getenv("GOGC") == "" {
@@ -27,6 +28,8 @@ func Pace() {
 type reading struct {
 	at              time.Time
 	allocated, live uint64
+	// scanned is the part of live that may hold pointers, which is what a collection costs.
+	scanned uint64
 	// recent is a moving average of the bytes that are allocated in a span.
 	recent float64
 }
@@ -36,9 +39,9 @@ func awaitCollection(last reading) {
 }
 
 func afterCollection(last reading) {
-	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
+	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	metrics.Read(samples)
-	now := reading{at: time.Now(), allocated: samples[0].Value.Uint64(), live: samples[1].Value.Uint64()}
+	now := reading{at: time.Now(), allocated: samples[0].Value.Uint64(), live: samples[1].Value.Uint64(), scanned: samples[2].Value.Uint64()}
 	now.recent = last.recentAt(now)
 	debug.SetGCPercent(now.growth())
 	awaitCollection(now)
@@ -52,5 +55,6 @@ func (r reading) recentAt(now reading) float64 {
 
 // growth is by how many percent the heap may grow before the next collection.
 func (r reading) growth() int {
-	return max(100, int(100*min(r.recent, mostRoom)/float64(r.live)))
+	room := min(r.recent, max(mostRoom, 2*float64(r.scanned)))
+	return max(100, int(100*room/float64(r.live)))
 }

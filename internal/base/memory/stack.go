@@ -1,6 +1,6 @@
 package memory
 
-// GrowStack is for a new goroutine that is about to serve a request. Its stack would otherwise be
+// GrowStack is for a new goroutine that is about to serve or make a request. Its stack would otherwise be
 // doubled several times on the way down, and each copy has to adjust every frame so far.
 func GrowStack() { withLargeFrame(false) }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/yawl-dev/yawl/internal/base/component"
 	"github.com/yawl-dev/yawl/internal/base/kube"
+	"github.com/yawl-dev/yawl/internal/base/memory"
 )
 
 const (
@@ -118,6 +119,7 @@ func (l *Loop[K]) dispatch(ctx context.Context) {
 			return
 		}
 		workers.Go(func() {
+			memory.GrowStack()
 			l.work(ctx, key)
 			l.queue.Done(key)
 			<-busy

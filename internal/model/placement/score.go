@@ -76,8 +76,9 @@ func (t *Trial) bySoftTaints() measure {
 }
 
 func (t *Trial) byNodePreference() measure {
-	terms, err := nodeaffinity.NewPreferredSchedulingTerms(t.preferredNodes())
-	if err != nil {
+	preferred := t.preferredNodes()
+	terms, err := nodeaffinity.NewPreferredSchedulingTerms(preferred)
+	if err != nil || len(preferred) == 0 {
 		return nil
 	}
 	return func(n *node) float64 { return float64(terms.Score(n.Node)) }
