@@ -10,17 +10,17 @@ import (
 )
 
 const (
-	// The heap may grow by what was allocated in about the last span, up to mostRoom
-	// or twice what a collection has to scan, whichever is more.
-	span     = 500 * time.Millisecond
-	mostRoom = 48 << 20
+	// The heap may grow by what was allocated in about the last span, up to rush.
+	// At that rate it may also grow by three times what a collection has to scan.
+	span = 500 * time.Millisecond
+	rush = 48 << 20
 )
 
 // Pace lets the heap grow further between collections while the process allocates fast.
 // In a burst of writes, Go by itself would spend an eighth of the CPU on marking the same few megabytes.
 func Pace() {
 	if os.Getenv("GOGC") == "" {
-		awaitCollection(reading{at: time.Now(), recent: mostRoom}) // A start is a burst too.
+		awaitCollection(reading{at: time.Now(), recent: rush}) // A start is a burst too.
 	}
 }
 
@@ -55,6 +55,9 @@ func (r reading) recentAt(now reading) float64 {
 
 // growth is by how many percent the heap may grow before the next collection.
 func (r reading) growth() int {
-	room := min(r.recent, max(mostRoom, 2*float64(r.scanned)))
+	room := r.recent
+	if room >= rush {
+		room = max(rush, 3*float64(r.scanned))
+	}
 	return max(100, int(100*room/float64(r.live)))
 }

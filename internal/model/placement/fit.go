@@ -132,7 +132,7 @@ func freePorts(p *pod, n *node) []Reason {
 func room(p *pod, n *node) []Reason {
 	var reasons []Reason
 	for _, r := range p.requests {
-		if used, allocatable := n.used[r.resource], n.allocatable[r.resource]; r.amount > allocatable-used {
+		if used, allocatable := n.used.of(r.resource), n.allocatable.of(r.resource); r.amount > allocatable-used {
 			reasons = append(reasons, Insufficient{
 				Resource:    r.resource,
 				Requested:   quantityOf(r.resource, r.amount),

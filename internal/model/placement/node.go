@@ -12,12 +12,50 @@ import (
 // A node is a Node with the pods on it, and their sums.
 type node struct {
 	*corev1.Node // nil while only pods speak of it
-	allocatable  map[corev1.ResourceName]int64
-	used         map[corev1.ResourceName]int64
+	zone         string
+	allocatable  amounts
+	used         amounts
 	load         load
 	siblings     map[types.UID]int // pods by the UID of their controller
 	pods         []*pod
 	nominated    []*pod
+}
+
+// amounts keeps the usual resources out of its map, since each pod is held against a hundred nodes.
+type amounts struct {
+	cpu, memory, pods int64
+	others            map[corev1.ResourceName]int64
+}
+
+func (a *amounts) of(name corev1.ResourceName) int64 {
+	if amount := a.usual(name); amount != nil {
+		return *amount
+	}
+	return a.others[name]
+}
+
+func (a *amounts) add(name corev1.ResourceName, more int64) {
+	if amount := a.usual(name); amount != nil {
+		*amount += more
+		return
+	}
+	if a.others == nil {
+		a.others = map[corev1.ResourceName]int64{}
+	}
+	a.others[name] += more
+}
+
+func (a *amounts) usual(name corev1.ResourceName) *int64 {
+	switch name {
+	case corev1.ResourceCPU:
+		return &a.cpu
+	case corev1.ResourceMemory:
+		return &a.memory
+	case corev1.ResourcePods:
+		return &a.pods
+	default:
+		return nil
+	}
 }
 
 // A load is CPU and memory as scoring sees them. A pod that requests nothing
@@ -29,14 +67,15 @@ func loadOf(p *pod) load {
 }
 
 func newNode() *node {
-	return &node{used: map[corev1.ResourceName]int64{}, siblings: map[types.UID]int{}}
+	return &node{siblings: map[types.UID]int{}}
 }
 
 func (n *node) set(obj *corev1.Node) {
 	n.Node = obj
-	n.allocatable = make(map[corev1.ResourceName]int64, len(obj.Status.Allocatable))
+	n.zone = obj.Labels[corev1.LabelTopologyZone]
+	n.allocatable = amounts{}
 	for name, quantity := range obj.Status.Allocatable {
-		n.allocatable[name] = amountOf(name, quantity)
+		n.allocatable.add(name, amountOf(name, quantity))
 	}
 }
 
@@ -52,7 +91,7 @@ func (n *node) remove(p *pod) {
 
 func (n *node) count(p *pod, sign int64) {
 	for _, r := range p.requests {
-		n.used[r.resource] += sign * r.amount
+		n.used.add(r.resource, sign*r.amount)
 	}
 	l := loadOf(p)
 	n.load.cpu += sign * l.cpu

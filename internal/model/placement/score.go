@@ -150,19 +150,18 @@ func (t *Trial) bySiblings() measure {
 	}
 	var inZone map[string]int // counted only in a cluster that has zones
 	return func(n *node) float64 {
-		zone, zoned := n.Labels[corev1.LabelTopologyZone]
-		if zoned && inZone == nil {
+		if n.zone == "" {
+			return -float64(n.siblings[owner])
+		}
+		if inZone == nil {
 			inZone = map[string]int{}
 			for _, other := range t.cluster.nodes {
 				if count := other.siblings[owner]; count > 0 {
-					inZone[other.Labels[corev1.LabelTopologyZone]] += count
+					inZone[other.zone] += count
 				}
 			}
 		}
-		if !zoned {
-			return -float64(n.siblings[owner])
-		}
-		return -float64(n.siblings[owner] + inZone[zone])
+		return -float64(n.siblings[owner] + inZone[n.zone])
 	}
 }
 
@@ -181,10 +180,10 @@ func (t *Trial) byBalance() measure {
 		return nil
 	}
 	return func(n *node) float64 {
-		return 1 - math.Abs(share(n, cpu, n.used[cpu]+ownCPU)-share(n, memory, n.used[memory]+ownMemory))/2
+		return 1 - math.Abs(share(n, cpu, n.used.cpu+ownCPU)-share(n, memory, n.used.memory+ownMemory))/2
 	}
 }
 
 func share(n *node, resource corev1.ResourceName, amount int64) float64 {
-	return min(1, float64(amount)/float64(max(1, n.allocatable[resource])))
+	return min(1, float64(amount)/float64(max(1, n.allocatable.of(resource))))
 }
